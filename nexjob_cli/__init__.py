@@ -1,0 +1,1 @@
+"""One command that replaces cron and a job queue."""

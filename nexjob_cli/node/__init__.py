@@ -1,0 +1,1 @@
+"""What a node decides and records: the tick and its chores. No threads."""

@@ -1,0 +1,1 @@
+"""All SQL, written once for SQLite and Postgres."""
