@@ -1,0 +1,30 @@
+# Needs only python3 (3.11 or later) and make: everything else is installed into .venv.
+
+PYTHON ?= python3
+VENV ?= .venv
+# More than most machines have cores, because most tests wait on processes.
+TEST_WORKERS ?= 4
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: test lint bench
+
+# make test ARGS='-k sqlite -x'
+test: $(INSTALLED)
+	$(BIN)/pytest -n $(TEST_WORKERS) $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make bench ARGS='drain-sqlite --runs 5'
+bench: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
