@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from nexjob_cli.model.durations import Rate as Rate
 from nexjob_cli.model.launch import Launch
 from nexjob_cli.model.policy import ENTRYPOINT_RETRIES, Policy
 from nexjob_cli.model.timing import Timing
@@ -40,11 +41,6 @@ class Queue(NamedTuple):
     priority: int = 0
     max_per_group: int | None = None
     window: Window | None = None
-
-
-class Rate(NamedTuple):
-    starts: int
-    period: float
 
 
 class Resource(NamedTuple):

@@ -2,8 +2,8 @@
 
 import re
 from datetime import time, timedelta
+from typing import NamedTuple
 
-from nexjob_cli.model.declaration import Rate
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.hints import quoted
 
@@ -28,6 +28,11 @@ _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _PART = rf"({_NUMBER}) ?([a-z]+)(?:, and |, ?| and | )?"
 _CLOCK = r"(?:([0-9]+)(?:\.| days?,? ))?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)"
 _ISO_8601 = rf"p((?:{_NUMBER}[ywd])*)(?:t((?:{_NUMBER}[hms])+))?"
+
+
+class Rate(NamedTuple):
+    starts: int
+    period: float
 
 
 def parse_duration(value: str | int | float | timedelta | time) -> float:
