@@ -45,6 +45,11 @@ class BackgroundProcess:
     def running(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def crashed(self) -> bool:
+        """Whether it exited with an error of its own, as opposed to being killed."""
+        return (self._process.poll() or 0) > 0
+
     def tree(self) -> list[psutil.Process]:
         """The process and all of its descendants."""
         if not self.running:

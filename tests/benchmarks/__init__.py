@@ -1,0 +1,7 @@
+"""nexjob beside its peers, on one machine in one run: `python -m tests.benchmarks --help`. Linux only.
+
+scenarios/   what is measured, against which peer, and the target
+systems.py   each system's version, store and best configuration
+programs/    what runs inside each system's own environment
+trial.py     one system on a fresh store: the interface between the three
+"""

@@ -1,0 +1,5 @@
+"""The least that a typer command can cost."""
+
+import typer
+
+typer.run(lambda: None)
