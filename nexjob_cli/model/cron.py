@@ -105,6 +105,11 @@ def split_fields(expression: str) -> list[str]:
     return fields
 
 
+def parse_weekdays(text: str) -> set[int]:
+    """From a list such as "mon-fri,sun". Sunday is 0."""
+    return {weekday % 7 for weekday in _values(text, WEEKDAY)}
+
+
 @lru_cache(maxsize=4096)
 def _dates(day: str, month: str, weekday: str) -> tuple[Dates, ...]:
     months = _values(month, MONTH)
@@ -133,7 +138,7 @@ def _weekday_choices(text: str) -> list[tuple[tuple[int, ...], int | None]]:
             weekday = _value(nth[1] or nth[3] or nth[4], WEEKDAY) % 7
             nths.add((weekday, LAST if which == "l" else int(which)))
         else:
-            plain.update(weekday % 7 for weekday in _item_values(item, WEEKDAY))
+            plain |= parse_weekdays(item)
     choices = [((weekday,), n) for weekday, n in sorted(nths)]
     return [(tuple(sorted(plain)), None), *choices] if plain else [*choices]
 

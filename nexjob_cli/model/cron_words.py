@@ -64,7 +64,8 @@ def describe_weekdays(weekdays: Sequence[int]) -> str:
 
 def _times(minutes: tuple[int, ...], hours: tuple[int, ...]) -> str:
     minute_step, hour_step = _even_step(minutes, 60), _even_step(hours, 24)
-    if hour_step != 1 and len(minutes) * len(hours) <= 4:
+    scattered = len(minutes) == 1 and not hour_step and len(hours) <= 2 * len(_consecutive(hours))
+    if scattered or len(minutes) * len(hours) <= 4:
         return "at " + listed([f"{hour:02}:{minute:02}" for hour in hours for minute in minutes])
     past = _runs(minutes, ":{:02}".format)
     if minute_step:
