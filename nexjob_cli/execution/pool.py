@@ -1,0 +1,139 @@
+"""The workers that share an interpreter, a user, an environment and a release of the code."""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable
+from time import monotonic
+from typing import Any, NamedTuple
+
+from nexjob_cli.execution.environment import CannotStart, Credentials
+from nexjob_cli.execution.launcher import Launcher
+from nexjob_cli.execution.pace import Pace
+from nexjob_cli.execution.site import Site
+from nexjob_cli.execution.translation import spec_of
+from nexjob_cli.execution.worker import Worker
+from nexjob_cli.model.attempt import Attempt, Task
+from nexjob_cli.model.launch import Launch
+from nexjob_cli.runner.context import Spec
+
+IDLE_SECONDS = 300.0
+SURPLUS_IDLE_SECONDS = 30.0  # for all but the worker that was used last
+
+
+class Parcel(NamedTuple):
+    since: float
+    attempts: list[Attempt]
+
+
+def pool_key(task: Task) -> tuple[Launch, bool]:
+    shared = task.launch._replace(
+        entrypoint=None, middleware=(), upgrades=(), max_memory=None, output_limit=0
+    )
+    return shared, task.policy.isolate
+
+
+class Pool:
+    def __init__(
+        self, site: Site, key: tuple[Launch, bool], put_back: Callable[["Pool", list[Attempt], float], None]
+    ) -> None:
+        self.site = site
+        self._launch, self._isolates = key
+        self._put_back = put_back
+        self.pace = Pace()
+        self.waiting: deque[Parcel] = deque()  # not solo, and in no worker's line yet
+        self.busy: list[Worker] = []
+        self.idle: list[Worker] = []  # the most recently used is last
+        self.specs: list[tuple[Any, ...]] = []
+        self.spec_indexes: dict[Task, int] = {}
+        self._known_specs: dict[Spec, int] = {}
+        self._launcher: Launcher | None = None
+        self._credentials: Credentials | None = None
+
+    def enrol(self, task: Task, is_probe: bool = False) -> None:
+        spec = spec_of(task, self.site.key_prefix, is_probe)
+        if spec not in self._known_specs:
+            self._known_specs[spec] = len(self.specs)
+            self.specs.append(tuple(spec))
+            if not task.solo:
+                self.pace.forget()  # nothing says that it is as quick as the others
+        self.spec_indexes[task] = self._known_specs[spec]
+
+    def engage(self) -> Worker:
+        """An idle worker or a new one, which must be sent something at once."""
+        while self.idle and not self.idle[-1].launcher.is_open:
+            self.idle[-1].retire()
+        worker = self.idle.pop() if self.idle else Worker(self, self._open_launcher(), self._credentials)
+        self.busy.append(worker)
+        return worker
+
+    def rest(self, worker: Worker) -> None:
+        worker.idle_since = monotonic()
+        self.busy.remove(worker)
+        self.idle.append(worker)
+
+    def forget(self, worker: Worker) -> None:
+        for workers in (self.busy, self.idle):
+            if worker in workers:
+                workers.remove(worker)
+
+    def put_back(self, attempts: list[Attempt], since: float) -> None:
+        self._put_back(self, attempts, since)
+
+    def renew(self, launcher: Launcher) -> None:
+        """Retires a launcher and its workers. Their successors resolve every path afresh."""
+        launcher.retire()
+        self.pace.forget()
+        for worker in (*self.busy, *self.idle):
+            if worker.launcher is launcher:
+                worker.retire()
+
+    def retire_idle(self, now: float) -> None:
+        for worker in self.idle[:]:
+            is_last = worker is self.idle[-1]
+            if now - worker.idle_since >= (IDLE_SECONDS if is_last else SURPLUS_IDLE_SECONDS):
+                worker.retire()
+        if self._launcher and not (self.busy or self.idle):
+            self._launcher.retire()
+
+    def _open_launcher(self) -> Launcher:
+        if self._launcher and self._launcher.is_open:
+            return self._launcher
+        launch = self._launch
+        env, cwd, self._credentials = self.site.environment.setting_for(launch)
+        root = os.path.realpath(launch.root)
+        links = [(launch.root, root)]
+
+        def pin(path: str) -> str:
+            """Resolves a path within this release, and has workers notice when it leads elsewhere."""
+            resolved = os.path.realpath(os.path.join(root, path))
+            if resolved != root:
+                links.append((os.path.join(launch.root, path), resolved))
+            return resolved
+
+        python = _interpreter(launch.python, root, pin)
+        folder = pin(cwd)
+        if not os.path.isdir(folder):
+            raise CannotStart(f"cannot enter the folder {folder}: No such file or directory")
+        path = [root, *map(pin, launch.pythonpath)]
+        pool = (path, "." if folder == root else folder, links, launch.setup, self._isolates)
+        try:
+            self._launcher = self.site.start_launcher(
+                [python, "-u"], env=env, cwd=root, credentials=self._credentials, pool=pool
+            )
+        except OSError as error:
+            who = f" as {launch.user}" if launch.user else ""
+            raise CannotStart(
+                f"cannot run {python}{who} in {root}: {error.strerror}; set `python` to an interpreter that can"
+            ) from None
+        return self._launcher
+
+
+def _interpreter(python: str | None, root: str, pin: Callable[[str], str]) -> str:
+    if python is None:
+        candidate = os.path.join(pin(".venv/bin"), "python")
+        return candidate if os.path.lexists(candidate) else sys.executable
+    folder, name = os.path.split(os.path.expanduser(python))
+    if not folder and not os.path.isfile(os.path.join(root, name)):
+        return name  # on the PATH
+    return os.path.join(pin(folder), name)  # its own link stays: that marks a virtual environment
