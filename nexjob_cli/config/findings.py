@@ -5,6 +5,10 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from nexjob_cli.model.errors import ConfigError
+
+_MOST_LISTED = 200
+
 
 @dataclass(slots=True)
 class Findings:
@@ -34,6 +38,11 @@ class Place(NamedTuple):
 
     def warn(self, message: object) -> None:
         self.findings.warnings.append(f"{self}: {message}")
+
+
+def refusal(errors: list[str]) -> ConfigError:
+    more = [f"and {len(errors) - _MOST_LISTED:,} more"] if len(errors) > _MOST_LISTED else []
+    return ConfigError(errors[:_MOST_LISTED] + more)
 
 
 def _as_in_toml(key: str) -> str:

@@ -10,7 +10,7 @@ from nexjob_cli.config import rules, values
 from nexjob_cli.config.declaring import declaration, fields_for, launch, layered, window
 from nexjob_cli.config.dependencies import linked
 from nexjob_cli.config.files import check_trusted, read_toml, resolve, working_folder
-from nexjob_cli.config.findings import Findings, Place
+from nexjob_cli.config.findings import Findings, Place, refusal
 from nexjob_cli.config.schema import DefaultsTable, IncludedFile, JobTable, MainFile
 from nexjob_cli.config.secrets import Secrets
 from nexjob_cli.config.validation import check_names, validate
@@ -21,7 +21,6 @@ from nexjob_cli.model.launch import Launch
 _DEFAULT_INCLUDE = ("jobs.d/*.toml",)
 _NODE_SETTINGS = ("workers", "shutdown_timeout", "poll_interval", "lease", "only_declared")
 _WORKER_SETTINGS = ("python", "pythonpath", "setup", "middleware")
-_MOST_LISTED = 200
 
 
 class _Source(NamedTuple):
@@ -67,9 +66,8 @@ class _Loader:
                 self._places[name].warn(warning)
         jobs = linked(declared, self._places)
         default_launch = self._launch(self._defaults, self._top / "defaults")
-        if errors := self._findings.errors:
-            more = [f"and {len(errors) - _MOST_LISTED:,} more"] if len(errors) > _MOST_LISTED else []
-            raise ConfigError(errors[:_MOST_LISTED] + more)
+        if self._findings.errors:
+            raise refusal(self._findings.errors)
         retention = {f"keep_{state}": keep for state, keep in self._main.get("retention", {}).items()}
         return JobsFile(
             default_launch=default_launch,

@@ -8,9 +8,11 @@ from nexjob_cli.config.findings import Place
 from nexjob_cli.config.variables import VARIABLE, expand, read_env_file
 from nexjob_cli.model.errors import InputError
 
+MAIL_RECIPIENT = re.compile(r"\w[\w.+=%'$-]*(@[\w.-]+)?")  # never what sendmail would take for an option
+
 _SHAPES = {
     "notify": (
-        r"[A-Za-z][\w+.-]*://.*|\w[\w.+=%'$-]*(@[\w.-]+)?",
+        rf"[A-Za-z][\w+.-]*://.*|{MAIL_RECIPIENT.pattern}",
         "each must be one Apprise URL, mail address or local user; give several as a list",
     ),
     "ping": (r"(?i)https?://\S+", "it must be a URL that starts with http:// or https://"),
