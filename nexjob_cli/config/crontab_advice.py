@@ -45,7 +45,7 @@ def entry_warnings(entry: Entry, *, is_system: bool) -> Iterator[str]:
     if entry.stdin is not None:
         yield "as in cron, % ends the command and the rest is its stdin; if that was a slip, mend the command"
     if "\\\\" in command:
-        yield "its \\\\ was kept, as in cronie; Debian's cron passed it to the shell as one backslash"
+        yield "its \\\\ was kept, but some crons pass it to the shell as one backslash; check it"
     if not is_system and re.match(r"(root|www-data|nobody)\s", command):
         yield "its command starts with a user's name; if this is a system crontab, give --system"
 

@@ -36,7 +36,7 @@ def job_names(entries: Sequence[Entry]) -> list[str]:
 
 
 def _name_of(command: str) -> str:
-    without_redirections = re.sub(r"[0-9&]?[<>]+&?\s*\S*|\s#.*|[\"']", "", command[:2000])
+    without_redirections = re.sub(r"[0-9&]?[<>]+&?\s*[^\s;&|)]*|\s#.*|[\"']", "", command[:2000])
     simple_commands = [
         words for part in re.split(r"[;&|()`]|[{}](?!\S)", without_redirections) if (words := part.split())
     ]
@@ -45,7 +45,7 @@ def _name_of(command: str) -> str:
     name = _SCRIPT_SUFFIX.sub("", PurePosixPath(program).name)
     if arguments and re.fullmatch(r"[A-Za-z][A-Za-z_:-]+", arguments[0]):
         name += f"-{arguments[0]}"
-    name = re.sub(r"[^a-z0-9]+", "-", name.lower())[:_LONGEST].strip("-")
+    name = re.sub(r"[^A-Za-z0-9]+|(?<=[a-z])(?=[A-Z])", "-", name).lower()[:_LONGEST].strip("-")
     return name if re.search("[a-z]", name) else "job"
 
 
@@ -54,7 +54,7 @@ def _essential(words: list[str]) -> list[str]:
         program = PurePosixPath(word).name or word
         if _PREAMBLE.fullmatch(program):
             break
-        names_a_user = index > 0 and words[index - 1] == "-u" and "sudo" in words[0]
+        names_a_user = index > 0 and words[index - 1] == "-u" and "sudo" in " ".join(words[:index])
         if not (_WRAPPER.fullmatch(program) or _WRAPPER_ARGUMENT.fullmatch(word) or names_a_user):
             return words[index:]
     return []

@@ -1,5 +1,6 @@
 """Every key of the jobs file. A table holds only the keys that were written, so defaults layer with `|`."""
 
+import json
 from typing import Annotated, Any, Required
 
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
@@ -143,3 +144,7 @@ def json_schema() -> dict[str, Any]:
     """For editors that check and complete TOML."""
     schema = TypeAdapter(MainFile).json_schema(schema_generator=_WithoutFieldTitles)
     return {"$schema": _WithoutFieldTitles.schema_dialect, **schema, "title": "nexjob jobs file"}
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=2))

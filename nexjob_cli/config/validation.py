@@ -21,6 +21,13 @@ T = TypeVar("T")
 _INVALID = object()
 _HINTED_ERRORS = 100  # finding the nearest key is too slow to do for every line of a wrong file
 
+_KINDS = {
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "string_type": "text",
+}
+
 # What other schedulers and queues call these keys.
 _SYNONYMS = {
     "schedule": "cron",
@@ -69,9 +76,11 @@ def _read_value(adapter: TypeAdapter[object], value: object, place: Place) -> ob
     try:
         return adapter.validate_python(value, strict=True)
     except ValidationError as error:
-        message = error.errors()[0]["msg"].removeprefix("Value error, ")
-        unquote = ", without quotes" if isinstance(value, str) and "should be a valid" in message else ""
-        place.error(message.replace("Input should be", "it must be").replace("a valid ", "a ") + unquote)
+        problem = error.errors()[0]
+        if kind := _KINDS.get(problem["type"]):
+            place.error(f"it must be {kind}{', without quotes' if isinstance(value, str) else ''}")
+        else:
+            place.error(problem["msg"].removeprefix("Value error, ").replace("Input should be", "it must be"))
         return _INVALID
 
 

@@ -97,7 +97,8 @@ def _dates(dates: Dates) -> str:
         days = _runs(sorted(dates.days, key=lambda day: day == LAST), _ordinal)
         if dates.days == ALL_DAYS[::2]:
             days = "odd days"
-        condition = "" if dates.weekdays == ALL_WEEKDAYS else f", if that is {weekdays}"
+        either = weekdays.replace(" and ", " or ")
+        condition = "" if dates.weekdays == ALL_WEEKDAYS else f", if that is {either}"
         return f"on the {days} {of_months}{condition}"
     if dates.nth is not None:
         return f"on {weekdays} {of_months}"
