@@ -138,9 +138,12 @@ class Child(ABC):
         os.set_blocking(self._output, False)
         if credentials:
             os.fchown(writer, credentials.uid, credentials.gid)  # or `>/dev/stderr` is refused
-        self.site.loop.add(self._output, self.read)
         self.site.readers.add(self)
         return writer
+
+    def _follow_output(self) -> None:
+        if self._output is not None:
+            self.site.loop.add(self._output, self.read)
 
     def _turn_to(self, attempt: Attempt) -> None:
         self.running = attempt

@@ -40,6 +40,7 @@ class Command(Child):
 
     def on_born(self, pid: int, at: int) -> None:
         super().on_born(pid, at)
+        self._follow_output()
         self.started_at = at
         self._turn_to(self._attempt)  # the timeout counts from here
         if self._attempt.task.limited:
@@ -66,15 +67,16 @@ class Command(Child):
             self.site.stopper.sweep_soon()
         else:
             self.read_all()
-            self.site.news.finish(outcome)
             self._vacate()
+            self.site.news.finish(outcome)
 
     def _on_output(self, data: bytes) -> None:
         if self.running:
             self.site.news.add_output(self.running, data)
 
     def _on_over(self) -> None:
-        """Nothing is kept for another attempt."""
+        if not self.pid:  # so its pipe was never followed
+            self.close_output()
 
 
 def _variables_of(attempt: Attempt) -> dict[str, str]:

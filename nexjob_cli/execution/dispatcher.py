@@ -9,6 +9,7 @@ from nexjob_cli.execution.environment import CannotStart
 from nexjob_cli.execution.pace import MAX_AHEAD
 from nexjob_cli.execution.pool import SURPLUS_IDLE_SECONDS, Parcel, Pool, pool_key
 from nexjob_cli.execution.site import Site
+from nexjob_cli.execution.worker import Worker
 from nexjob_cli.model.attempt import Attempt, Room, Task
 from nexjob_cli.model.launch import Launch
 
@@ -30,7 +31,6 @@ class Dispatcher:
         self._latest: list[Pool] = []  # what is claimed next is most likely for these
         self._review = site.loop.timer(self._review_lines)
         self._tidy = site.loop.timer(self._retire_idle)
-        self._has_run_commands = False
 
     @property
     def _free(self) -> int:
@@ -62,7 +62,7 @@ class Dispatcher:
                     self._queue_solo(attempt, now)
                     continue
                 task = attempt.task
-                parcel = parcels.setdefault(self.pool_for(task), [])
+                parcel = parcels.setdefault(self._pool_for(task), [])
             parcel.append(attempt)
         for pool, parcel in parcels.items():
             pool.waiting.append(Parcel(now, parcel))
@@ -72,13 +72,13 @@ class Dispatcher:
         self._tidy.ring_by(now + SURPLUS_IDLE_SECONDS)
         self.dispatch()
 
-    def pool_for(self, task: Task, is_probe: bool = False) -> Pool:
+    def _pool_for(self, task: Task) -> Pool:
         if task not in self._routes:
             key = pool_key(task)
             if key not in self._pools:
                 self._pools[key] = Pool(self._site, key, self._put_back)
             self._routes[task] = self._pools[key]
-            self._pools[key].enrol(task, is_probe)
+            self._pools[key].expect(task)
         return self._routes[task]
 
     def dispatch(self) -> None:
@@ -129,10 +129,9 @@ class Dispatcher:
     def _start_solo(self, attempt: Attempt) -> None:
         try:
             if attempt.task.launch.entrypoint is None:
-                self._has_run_commands = True
                 Command(self._site, attempt)
             else:
-                self.pool_for(attempt.task).engage().send([attempt], monotonic())
+                self._pool_for(attempt.task).engage().send([attempt], monotonic())
         except _START_ERRORS as error:
             self._fail_to_start(attempt, error)
 
@@ -141,21 +140,18 @@ class Dispatcher:
         since, attempts = parcel
         now = monotonic()
         lines = [worker for worker in pool.busy if worker.is_flowing(now)]
+        del lines[max(0, len(lines) + self._free) :]  # some must run dry once `workers` is lowered
         for _ in range(min(len(attempts), self._free, pool.pace.width - len(lines))):
             try:
                 lines.append(pool.engage())
             except _START_ERRORS as error:
                 self._fail_to_start(attempts.pop(0), error)
-        lines = [worker for worker in lines if worker.is_warm or not worker.line]
-        lines.sort(key=lambda worker: (len(worker.line), worker.is_warm))
-        for index, worker in enumerate(lines):
-            others = lines[index:]
-            level = -(-(len(attempts) + sum(len(other.line) for other in others)) // len(others))
-            limit = min(level, 1 + pool.pace.depth) if worker.is_warm else 1
-            share = limit - len(worker.line)
-            if not worker.line:  # each of these must get one
-                share = max(1, min(share, len(attempts) - sum(not other.line for other in others[1:])))
-            if share > 0 and attempts:
+        for worker in lines:
+            if not worker.is_warm and not worker.line:  # it has imports to do, so nothing waits behind it
+                worker.send([attempts.pop(0)], since)
+        lines = sorted((worker for worker in lines if worker.is_warm), key=lambda worker: len(worker.line))
+        for worker, share in zip(lines, _shares(len(attempts), lines, 1 + pool.pace.depth), strict=True):
+            if share:
                 worker.send(attempts[:share], since)
                 del attempts[:share]
         return not attempts
@@ -178,17 +174,24 @@ class Dispatcher:
 
     def _retire_idle(self) -> None:
         now = monotonic()
-        site = self._site
+        self._routes.clear()  # reloads and probes keep making new tasks
         for key, pool in list(self._pools.items()):
             pool.retire_idle(now)
-            if not (pool.busy or pool.waiting):  # forget its tasks, since reloads keep making new ones
-                pool.spec_indexes.clear()
-                self._routes = {task: route for task, route in self._routes.items() if route is not pool}
-                if not pool.idle:
-                    del self._pools[key]
-        is_needed = self._has_run_commands or any(isinstance(child, Command) for child in site.busy)
-        self._has_run_commands = False
-        if site.command_launcher and not is_needed:
-            site.command_launcher.retire()
-        if self._pools or is_needed:
+            if not (pool.busy or pool.idle or pool.waiting):
+                del self._pools[key]
+        self._latest = [pool for pool in self._latest if pool in self._pools.values()]
+        for launcher in self._site.command_launchers:
+            if not launcher.listeners and now - launcher.used_at >= SURPLUS_IDLE_SECONDS:
+                launcher.retire()
+        if self._pools or any(launcher.is_open for launcher in self._site.command_launchers):
             self._tidy.ring_by(now + SURPLUS_IDLE_SECONDS)
+
+
+def _shares(count: int, lines: list[Worker], limit: int) -> list[int]:
+    """How many attempts each line gets, so that the lines, given shortest first, end up level."""
+    lengths = [len(worker.line) for worker in lines]
+    while lengths and count + sum(lengths) < lengths[-1] * len(lengths):
+        lengths.pop()
+    level, extra = divmod(count + sum(lengths), len(lengths) or 1)
+    shares = [max(0, min(limit, level + (rank < extra)) - length) for rank, length in enumerate(lengths)]
+    return shares + [0] * (len(lines) - len(shares))

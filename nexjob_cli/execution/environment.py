@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import sys
 import sysconfig
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -41,7 +42,8 @@ class Environment:
             name: value for name, value in os.environ.items() if not name.startswith(_NEVER_INHERITED)
         }
         self.own[NODE_VARIABLE] = token
-        self._command_folder = sysconfig.get_path("scripts")
+        folder, program = os.path.split(os.path.abspath(sys.argv[0]))
+        self._command_folder = folder if program == "nexjob" else sysconfig.get_path("scripts")
 
     def setting_for(self, launch: Launch) -> Setting:
         account = _account_named(launch.user) if launch.user else None

@@ -9,6 +9,7 @@ from nexjob_cli.execution.environment import Environment
 from nexjob_cli.execution.launcher import raise_open_file_limit
 from nexjob_cli.execution.leftovers import kill_leftovers
 from nexjob_cli.execution.site import Site
+from nexjob_cli.execution.translation import Probe
 from nexjob_cli.execution.worker import Worker
 from nexjob_cli.model.attempt import Attempt, Checkpoint, Report, Room, Task
 from nexjob_cli.model.policy import Policy
@@ -101,12 +102,11 @@ class Executor:
     def probe(self, task: Task) -> None:
         """Asks whether the task's entrypoint can be loaded now. The answer comes in `Report.probes`."""
         if task.launch.entrypoint is None:
-            self._news.report.probes.append((task, None))
+            self._news.answer_probe(task, None)
         elif task not in self._news.probes.values():
             policy = _PROBE_POLICY._replace(isolate=task.policy.isolate)
-            stand_in = Attempt(-1, 0, Task(task.name, task.queue, policy, task.launch, spare=True))
+            stand_in = Attempt(-1, 0, Probe(task.name, task.queue, policy, task.launch, spare=True))
             self._news.probes[stand_in] = task
-            self._dispatcher.pool_for(stand_in.task, is_probe=True)
             self._dispatcher.submit([stand_in])
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ import socket
 import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from time import monotonic
 from typing import Any, Protocol
 
 from nexjob_cli import runner
@@ -67,6 +68,7 @@ class Launcher:
         self.listeners: dict[int, Listener] = {}
         self.is_open = True  # to new requests
         self.has_ended = False
+        self.used_at = monotonic()
         with ExitStack() as always, ExitStack() as on_failure:
             self._channel, theirs = socket.socketpair()
             always.enter_context(theirs)
@@ -98,6 +100,7 @@ class Launcher:
     def request(self, listener: Listener, message: tuple[Any, ...], fds: Sequence[int]) -> None:
         """`message` starts with the request and a serial number. Takes over `fds`."""
         self.listeners[message[1]] = listener
+        self.used_at = monotonic()
         self._outbox.send(wire.pack(message), fds)
 
     def retire(self) -> None:

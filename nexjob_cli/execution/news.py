@@ -18,12 +18,13 @@ class News:
     def __init__(self, loop: Loop) -> None:
         self.report = Report()
         self.probes: dict[Attempt, Task] = {}  # the stand-in attempts that are out, and whom they ask for
+        self.talkers: set[Attempt] = set()  # with output or progress, which `finish` must send along
         self._unreported = 0
         self._captures: dict[Attempt, Capture] = {}
         self._printing: set[Attempt] = set()
         self._progress: dict[Attempt, Progress] = {}
         self._live_at = 0.0
-        self._wake = loop.timer(lambda: None)
+        self._wake = loop.timer(self._wake_when_live)
 
     @property
     def held(self) -> int:
@@ -46,24 +47,31 @@ class News:
             self._captures[attempt] = Capture(attempt)
         self._captures[attempt].add(data)
         self._printing.add(attempt)
+        self.talkers.add(attempt)
         self._wake_when_live()
 
     def add_progress(self, progress: Progress) -> None:
         self._progress[progress.attempt] = progress
+        self.talkers.add(progress.attempt)
         self._wake_when_live()
 
     def finish(self, outcome: Outcome) -> None:
-        """An attempt that has printed nothing and reported no progress may go straight into the report."""
+        """The outcome of an attempt that is no talker may instead go straight into the report."""
         attempt = outcome.attempt
+        self.talkers.discard(attempt)
         if task := self.probes.pop(attempt, None):
-            self.report.probes.append((task, outcome.error if outcome.kind == "foreign" else None))
-            return
+            return self.answer_probe(task, outcome.error if outcome.kind == "foreign" else None)
         if capture := self._captures.pop(attempt, None):
             self._printing.discard(attempt)
             self.report.chunks += capture.take()
         if progress := self._progress.pop(attempt, None):
             self.report.progress.append(progress)
         self.report.outcomes.append(outcome)
+        self._wake.ring_by(0.0)  # or news made between two polls would wait for the next event
+
+    def answer_probe(self, task: Task, why_foreign: str | None) -> None:
+        self.report.probes.append((task, why_foreign))
+        self._wake.ring_by(0.0)
 
     def finish_unstarted(
         self, attempts: Iterable[Attempt], kind: OutcomeKind, error: str | None = None
@@ -88,5 +96,5 @@ class News:
         return bool(self._printing or self._progress) and monotonic() >= self._live_at
 
     def _wake_when_live(self) -> None:
-        if self._live_at > monotonic():
+        if (self._printing or self._progress) and self._live_at > monotonic():
             self._wake.ring_by(self._live_at)

@@ -2,6 +2,7 @@
 
 import os
 
+CORES = os.cpu_count() or 1
 MAX_AHEAD = 2000
 _HORIZON = 0.05  # a line is as long as can start within this
 _OVERHEAD = 5e-6  # a worker's own time for each job
@@ -9,7 +10,6 @@ _QUICK = 150e-6  # a job this short waits for nothing, so more workers than core
 _MEMORY = 500  # jobs
 _RAMP = 8  # how many jobs may wait on the word of each one that was measured
 _MIN_PATIENCE = 0.02
-_CORES = os.cpu_count() or 1
 
 
 class Pace:
@@ -28,5 +28,5 @@ class Pace:
         self._seen = jobs if cost > _HORIZON else min(self._seen, _MEMORY) + jobs
         self._cost += (cost - self._cost) * jobs / self._seen
         self.depth = min(MAX_AHEAD, _RAMP * self._seen, int(_HORIZON / self._cost))
-        self.width = _CORES if self._cost < _QUICK else MAX_AHEAD
+        self.width = CORES if self._cost < _QUICK else MAX_AHEAD
         self.patience = max(_MIN_PATIENCE, 3 * self._cost)

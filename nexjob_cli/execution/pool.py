@@ -5,17 +5,16 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from nexjob_cli.execution.environment import CannotStart, Credentials
 from nexjob_cli.execution.launcher import Launcher
 from nexjob_cli.execution.pace import Pace
 from nexjob_cli.execution.site import Site
-from nexjob_cli.execution.translation import spec_of
+from nexjob_cli.execution.translation import Specs
 from nexjob_cli.execution.worker import Worker
 from nexjob_cli.model.attempt import Attempt, Task
 from nexjob_cli.model.launch import Launch
-from nexjob_cli.runner.context import Spec
 
 IDLE_SECONDS = 300.0
 SURPLUS_IDLE_SECONDS = 30.0  # for all but the worker that was used last
@@ -27,9 +26,7 @@ class Parcel(NamedTuple):
 
 
 def pool_key(task: Task) -> tuple[Launch, bool]:
-    shared = task.launch._replace(
-        entrypoint=None, middleware=(), upgrades=(), max_memory=None, output_limit=0
-    )
+    shared = task.launch._replace(entrypoint=None, middleware=(), upgrades=(), output_limit=0)
     return shared, task.policy.isolate
 
 
@@ -44,20 +41,15 @@ class Pool:
         self.waiting: deque[Parcel] = deque()  # not solo, and in no worker's line yet
         self.busy: list[Worker] = []
         self.idle: list[Worker] = []  # the most recently used is last
-        self.specs: list[tuple[Any, ...]] = []
-        self.spec_indexes: dict[Task, int] = {}
-        self._known_specs: dict[Spec, int] = {}
+        self.specs = Specs(site.key_prefix)
+        self._entrypoints: set[str | None] = set()
         self._launcher: Launcher | None = None
         self._credentials: Credentials | None = None
 
-    def enrol(self, task: Task, is_probe: bool = False) -> None:
-        spec = spec_of(task, self.site.key_prefix, is_probe)
-        if spec not in self._known_specs:
-            self._known_specs[spec] = len(self.specs)
-            self.specs.append(tuple(spec))
-            if not task.solo:
-                self.pace.forget()  # nothing says that it is as quick as the others
-        self.spec_indexes[task] = self._known_specs[spec]
+    def expect(self, task: Task) -> None:
+        if not task.solo and task.launch.entrypoint not in self._entrypoints:
+            self._entrypoints.add(task.launch.entrypoint)
+            self.pace.forget()  # nothing says that it is as quick as the others
 
     def engage(self) -> Worker:
         """An idle worker or a new one, which must be sent something at once."""
@@ -89,6 +81,7 @@ class Pool:
                 worker.retire()
 
     def retire_idle(self, now: float) -> None:
+        self.specs.clear()
         for worker in self.idle[:]:
             is_last = worker is self.idle[-1]
             if now - worker.idle_since >= (IDLE_SECONDS if is_last else SURPLUS_IDLE_SECONDS):
@@ -124,7 +117,7 @@ class Pool:
         except OSError as error:
             who = f" as {launch.user}" if launch.user else ""
             raise CannotStart(
-                f"cannot run {python}{who} in {root}: {error.strerror}; set `python` to an interpreter that can"
+                f"cannot run {python}{who} in {root}: {error.strerror}; check the `python` setting"
             ) from None
         return self._launcher
 

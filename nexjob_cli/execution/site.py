@@ -10,7 +10,10 @@ from nexjob_cli.execution.guard import Guard
 from nexjob_cli.execution.launcher import Launcher
 from nexjob_cli.execution.loop import Loop
 from nexjob_cli.execution.news import News
+from nexjob_cli.execution.pace import CORES
 from nexjob_cli.execution.stopper import Stopper
+
+_MAX_COMMAND_LAUNCHERS = min(4, CORES)
 
 
 class Site:
@@ -26,7 +29,7 @@ class Site:
         self.seated: set[Child] = set()  # those of them that take a slot
         self.stopper = Stopper(self.loop)
         self.guard = Guard(self.loop, self.busy, self.stopper)
-        self.command_launcher: Launcher | None = None
+        self.command_launchers: list[Launcher] = []
 
     def start_launcher(self, interpreter: list[str], **options: Any) -> Launcher:
         launcher = Launcher(self.loop, interpreter, on_end=self.launchers.discard, **options)
@@ -34,7 +37,9 @@ class Site:
         return launcher
 
     def launcher_for_commands(self) -> Launcher:
-        if not (self.command_launcher and self.command_launcher.is_open):
+        """A launcher waits for each exec, so under load it takes several to keep the cores busy."""
+        launchers = self.command_launchers = [each for each in self.command_launchers if each.is_open]
+        if len(launchers) < _MAX_COMMAND_LAUNCHERS and all(launcher.listeners for launcher in launchers):
             interpreter = [sys.executable, "-I", "-S", "-X", "utf8"]
-            self.command_launcher = self.start_launcher(interpreter, env=self.environment.own)
-        return self.command_launcher
+            launchers.append(self.start_launcher(interpreter, env=self.environment.own))
+        return min(launchers, key=lambda launcher: len(launcher.listeners))

@@ -8,7 +8,28 @@ from nexjob_cli.model.errors import InputError
 from nexjob_cli.runner.context import Spec
 
 
-def spec_of(task: Task, key_prefix: str, is_probe: bool = False) -> Spec:
+class Probe(Task):
+    """Stands in for a task whose code is to be loaded, but not run."""
+
+
+class Specs(dict[Task, int]):
+    """Numbers tasks for a pool's workers, so that each is described to them once. Safe to clear."""
+
+    def __init__(self, key_prefix: str) -> None:
+        self.in_order: list[tuple[Any, ...]] = []
+        self._key_prefix = key_prefix
+        self._numbers: dict[Spec, int] = {}
+
+    def __missing__(self, task: Task) -> int:
+        spec = spec_of(task, self._key_prefix)
+        if spec not in self._numbers:
+            self._numbers[spec] = len(self.in_order)
+            self.in_order.append(tuple(spec))
+        self[task] = self._numbers[spec]
+        return self[task]
+
+
+def spec_of(task: Task, key_prefix: str) -> Spec:
     launch = task.launch
     assert launch.entrypoint
     upgrades = tuple(entrypoint for version, entrypoint in launch.upgrades if version >= task.version)
@@ -21,7 +42,7 @@ def spec_of(task: Task, key_prefix: str, is_probe: bool = False) -> Spec:
         launch.middleware,
         upgrades,
         task.limited,
-        is_probe,
+        isinstance(task, Probe),
     )
 
 

@@ -34,7 +34,6 @@ class Worker(Child):
         self._batch_number = 0
         self._sent = 0
         self._specs_sent = 0
-        self._has_extras = False  # `running` has printed or reported progress
         mark = wire.new_mark()
         self._frames = wire.FrameReader(mark)
         with ExitStack() as on_failure:
@@ -43,6 +42,7 @@ class Worker(Child):
             their_tickets = on_failure.enter_context(self._unused_tickets.dup())
             fds = [self._open_output(credentials), their_orders.detach(), their_tickets.detach()]
             on_failure.pop_all()
+        self._follow_output()
         self._orders = Outbox(self.site.loop, orders)
         launcher.request(self, (wire.FORK, self.serial, self.tree, mark), fds)
 
@@ -58,13 +58,13 @@ class Worker(Child):
         return self._batches[0][1] if self._batches else monotonic()
 
     def send(self, attempts: list[Attempt], since: float) -> None:
-        index = self._pool.spec_indexes
-        orders = [(index[a.task], a.job, a.number, a.input, a.details, a.carried) for a in attempts]
+        specs = self._pool.specs
+        orders = [(specs[a.task], a.job, a.number, a.input, a.details, a.carried) for a in attempts]
         self._batch_number += 1
         ticket = wire.TICKET.pack(self._batch_number & 0xFFFFFFFF)
-        self._orders.send(wire.pack((ticket, self._pool.specs[self._specs_sent :], orders)))
+        self._orders.send(wire.pack((ticket, specs.in_order[self._specs_sent :], orders)))
         self._tickets.send(ticket * len(attempts))
-        self._specs_sent = len(self._pool.specs)
+        self._specs_sent = len(specs.in_order)
         self._sent += len(attempts)
         self._batches.append((self._sent, since))
         self.line += attempts
@@ -95,7 +95,8 @@ class Worker(Child):
         # One that fails by itself before its first job would do so again, so that job takes the blame.
         self.recall(keep_running=self.ending is not None or (code > 0 and not self.is_warm))
         if self.running:
-            self.site.stopper.stop(self, "failed", f"the job's process {_was(describe_exit(code))}")
+            how = f"was {describe_exit(code)}" if code < 0 else describe_exit(code)
+            self.site.stopper.stop(self, "failed", f"the job's process {how}")
         elif not self.ending:
             self._on_over()
 
@@ -116,18 +117,16 @@ class Worker(Child):
             self._batches.clear()
 
     def _on_output(self, data: bytes) -> None:
-        line, outcomes = self.line, self.site.news.report.outcomes
+        line, outcomes, talkers = self.line, self.site.news.report.outcomes, self.site.news.talkers
         jobs = microseconds = 0
-        is_plain = not (self._has_extras or self.ending)
         for kind, payload, started, finished in self._frames.feed(data):
             if not line:
                 break  # it comes from something that a job left behind
-            if kind == wire.SUCCEEDED and is_plain:
+            if kind == wire.SUCCEEDED and line[0] not in talkers and not self.ending:
                 result = payload.decode("ascii", "replace") if payload else None
                 outcomes.append(Outcome(line.popleft(), "succeeded", started, finished, result))
             else:
                 self._on_frame(kind, payload, started, finished)
-                is_plain = not (self._has_extras or self.ending)
                 if kind not in (wire.SUCCEEDED, wire.ENDED) or not started:
                     continue
             jobs += 1
@@ -141,7 +140,6 @@ class Worker(Child):
     def _on_frame(self, kind: int, payload: bytes, started: int, finished: int) -> None:
         attempt, news = self.line[0], self.site.news
         if kind == wire.OUTPUT:
-            self._has_extras = True
             news.add_output(attempt, payload)
         elif kind == wire.STARTED:
             self._turn_to(attempt)  # the timeout counts from here, after the imports
@@ -168,7 +166,6 @@ class Worker(Child):
         try:
             fields = json.loads(payload)
             if kind == wire.PROGRESS:
-                self._has_extras = True
                 self.site.news.add_progress(Progress(attempt, *fields))
             else:
                 self._finish(outcome_of(attempt, fields, started, finished))
@@ -180,7 +177,6 @@ class Worker(Child):
             self.ending.outcome = outcome
         else:
             self.line.popleft()
-            self._has_extras = False
             self.site.news.finish(outcome)
 
     def _advance(self) -> None:
@@ -204,7 +200,3 @@ class Worker(Child):
         self._orders.close()
         self._tickets.close()
         self._unused_tickets.close()
-
-
-def _was(how: str) -> str:
-    return f"was {how}" if how.startswith("killed") else how

@@ -8,7 +8,7 @@ import sys
 import types
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 Misfit = Callable[[str], BaseException]
 _UNIONS = (Union, types.UnionType)
@@ -65,6 +65,8 @@ def _test_for(annotation: Any) -> Callable[[Any], bool]:
         return lambda value: True
     if annotation in _JSON_TYPES:
         return lambda value: type(value) is annotation
+    if origin is Literal:
+        return lambda value: any(type(value) is type(c) and value == c for c in get_args(annotation))
     tests = [_test_for(argument) for argument in get_args(annotation)]
     if origin in _UNIONS:
         return lambda value: any(test(value) for test in tests)

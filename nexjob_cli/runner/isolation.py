@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import gc
+import io
 import mmap
 import os
 import resource
@@ -17,12 +18,17 @@ class Isolation:
     def __init__(self) -> None:
         self._own_descriptors = _descriptors()
         self._has_answered = mmap.mmap(-1, 1)  # shared with each fork
+        self._logs: list[io.IOBase] = []  # files that modules keep open, which a fork's exit would not flush
         self.can_fork = True
 
     def inspect(self) -> None:
         """After loading code. A fork would lose its threads, and share its connections and file offsets."""
-        shared = [fd for fd in _descriptors() - self._own_descriptors if not _is_log(fd)]
-        self.can_fork = not shared and len(os.listdir("/proc/self/task")) == 1
+        opened = _descriptors() - self._own_descriptors
+        self.can_fork = all(map(_is_log, opened)) and len(os.listdir("/proc/self/task")) == 1
+        if opened and self.can_fork:
+            self._logs += [each for each in gc.get_objects() if type(each) is io.TextIOWrapper]
+            self._logs += [each for each in gc.get_objects() if type(each) is io.BufferedWriter]
+            self._flush_logs()
         gc.freeze()
 
     def run(self, attempt: Callable[[], None]) -> None:
@@ -33,11 +39,18 @@ class Isolation:
             try:
                 attempt()
                 self._has_answered[0] = 1
+                if self._logs:
+                    self._flush_logs()
             finally:
                 os._exit(0 if self._has_answered[0] else 1)
         code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         if not self._has_answered[0]:
             die(code)
+
+    def _flush_logs(self) -> None:
+        for log in self._logs:
+            with suppress(OSError, ValueError):
+                log.flush()
 
 
 def die(exit_code: int) -> NoReturn:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_QUIET_MS = 5  # a process that ends within this is reported once, which wakes the supervisor once
 _FD_SPACE = socket.CMSG_SPACE(3 * 4)
 
 
@@ -52,6 +53,7 @@ class Launcher:
         os.set_inheritable(channel_fd, False)
         self._channel = socket.socket(fileno=channel_fd)
         self._serials: dict[int, int] = {}
+        self._unannounced: dict[int, tuple[float, bytes]] = {}
         self._is_retiring = False
         self._prctl = _load_prctl()
         self._prctl(_PR_SET_CHILD_SUBREAPER, 1)  # orphans come here, so they are reaped and can be found
@@ -67,12 +69,14 @@ class Launcher:
         with suppress(EOFError, ConnectionError):
             self._notify(wire.READY, 0, 0)
             while True:
-                for fd, _ in events.poll():
+                for fd, _ in events.poll(_QUIET_MS if self._unannounced else None):
                     if fd == self._wake:
                         os.read(fd, 4096)
                         self._reap()
                     elif assignment := self._obey():
                         return assignment
+                if self._unannounced:
+                    self._announce()
         own = os.getpid()
         kill_family(lambda process: process.parent == own)
         with suppress(ChildProcessError):
@@ -99,7 +103,7 @@ class Launcher:
             if not pid:
                 return self._become_worker(fds, *details)
             self._serials[pid] = serial
-            self._notify(wire.BORN, serial, pid, began)
+            self._unannounced[pid] = (time.monotonic(), wire.NOTICE.pack(wire.BORN, serial, pid, began))
         for fd in fds:
             os.close(fd)
         return None
@@ -123,13 +127,22 @@ class Launcher:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if serial := self._serials.pop(ended[0], 0):
                     code = os.waitstatus_to_exitcode(ended[1])
-                    self._notify(wire.EXITED, serial, code, time.time_ns() // 1000)
+                    _, birth = self._unannounced.pop(ended[0], (0.0, b""))
+                    death = wire.NOTICE.pack(wire.EXITED, serial, code, time.time_ns() // 1000)
+                    self._channel.sendall(birth + death)
         except ChildProcessError:
             if self._is_retiring:
                 os._exit(0)
 
-    def _notify(self, kind: int, serial: int, value: int, at: int = 0) -> None:
-        self._channel.sendall(wire.NOTICE.pack(kind, serial, value, at))
+    def _announce(self) -> None:
+        due = time.monotonic() - _QUIET_MS / 1000
+        for pid, (at, birth) in list(self._unannounced.items()):
+            if at <= due:
+                del self._unannounced[pid]
+                self._channel.sendall(birth)
+
+    def _notify(self, kind: int, serial: int, value: int) -> None:
+        self._channel.sendall(wire.NOTICE.pack(kind, serial, value, 0))
 
 
 def _reset_signals() -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import faulthandler
+import gc
 import io
 import json
 import os
@@ -11,6 +12,7 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from time import monotonic, time_ns
 from typing import Any
 
@@ -24,6 +26,7 @@ from .sources import Sources
 _EXIT_SECONDS = 5  # for the threads and atexit handlers of a worker that retires
 _CHECK_SHARE = 0.01  # of a busy worker's time may go to looking for new code
 _MAX_CHECK_INTERVAL = 1.0
+_REHEARSAL = Spec("builtins:dict", "", "", 0, "", (), (), reports_start=False, is_probe=False)
 
 
 class Worker:
@@ -53,14 +56,17 @@ class Worker:
         self._mark, self._orders, self._tickets = mark, orders, tickets
         # Opened anew, not duplicated, so that a subprocess that makes stdout non-blocking changes nothing.
         self._replies = os.open("/proc/self/fd/1", os.O_WRONLY)
-        self._adopt_process()
+        signal.signal(signal.SIGTERM, self._on_term)
         vars(sys).update(
             stdout=(out := _stream(1)), __stdout__=out, stderr=(err := _stream(2)), __stderr__=err
         )
         faulthandler.enable()
         sys.argv[:] = ["nexjob"]
-        os.register_at_fork(after_in_child=self._disown_process)
+        os.register_at_fork(after_in_child=self._after_fork)
         self._work()
+        # Either would keep the jobs' modules alive, and the files that they hold open unflushed.
+        self._jobs.clear()
+        gc.unfreeze()
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(_EXIT_SECONDS)
 
@@ -79,9 +85,7 @@ class Worker:
         next_check = 0.0
         while ticket := os.read(self._tickets, wire.TICKET.size):
             while ticket != batch_ticket:  # what is left of earlier batches was taken back
-                batch_ticket, specs, orders = (
-                    self._batches.popleft() if self._batches else wire.receive(self._orders)
-                )
+                batch_ticket, specs, orders = self._next_batch()
                 self._specs += map(Spec._make, specs)
                 batch = iter(orders)
             order = next(batch)
@@ -101,6 +105,12 @@ class Worker:
                 os.fchdir(self._folder)
                 if self._environment != self._clean_environment:
                     self._restore_environment()
+
+    def _next_batch(self) -> Any:
+        batch = self._batches.popleft() if self._batches else None
+        while batch is None:  # the answer to a checkpoint that the job stopped waiting for
+            batch = wire.receive(self._orders)
+        return batch
 
     def _load(self, index: int) -> Job | None:
         """None if the attempt has been answered: the job cannot be loaded, or this was only a probe."""
@@ -144,7 +154,17 @@ class Worker:
         self._environment: dict[bytes, bytes] = vars(os.environ)["_data"]
         self._clean_environment = dict(self._environment)
         if self._isolation:
+            self._rehearse()
             self._isolation.inspect()
+
+    def _rehearse(self) -> None:
+        """Warms the interpreter's caches here, or every fork would copy pages to fill them again."""
+        replies, self._replies = self._replies, os.open(os.devnull, os.O_WRONLY)
+        job = Job(_REHEARSAL, self)
+        for _ in range(50):
+            self._run(job, (0, 0, 0, '{"n": 1}', None, None), False)
+        os.close(self._replies)
+        self._replies = replies
 
     def _explain(self, error: BaseException) -> BaseException:
         if isinstance(error, Foreign):
@@ -170,6 +190,8 @@ class Worker:
             return self._fail(error, started)
         if self._is_stray_fork:
             os._exit(0)
+        if sys.stdout is not sys.__stdout__:
+            _flush_replaced_stdout()
         if follow_ups:
             fields = {"kind": "succeeded", "result": result, "follow_ups": follow_ups}
             self._say(wire.ENDED, json.dumps(fields), started)
@@ -177,12 +199,8 @@ class Worker:
             self._say(wire.SUCCEEDED, result or "", started)
 
     def _run_isolated(self, isolation: Isolation, job: Job, order: Order, is_first: bool) -> None:
-        def in_fork() -> None:
-            self._adopt_process()
-            self._run(job, order, is_first)
-
         if isolation.can_fork:
-            isolation.run(in_fork)
+            isolation.run(lambda: self._run(job, order, is_first))
         else:  # this process has run no job yet, so it is as fresh as a fork
             self._leave()
             self._run(job, order, is_first)
@@ -196,6 +214,7 @@ class Worker:
         fields = describe(error)
         if self._is_stray_fork:
             os._exit(fields.get("exit_code", 1))
+        _flush_replaced_stdout()
         if self.is_stopping:
             die(-signal.SIGTERM)
         self._say(wire.ENDED, json.dumps(fields), started)
@@ -219,14 +238,11 @@ class Worker:
             del os.environb[name]
         os.environb.update(self._clean_environment)
 
-    def _adopt_process(self) -> None:
-        self._is_stray_fork = False
-        signal.signal(signal.SIGTERM, self._on_term)
-
-    def _disown_process(self) -> None:
-        """In a job's own fork, which must die of TERM as usual and must never answer for the job."""
-        self._is_stray_fork = True
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    def _after_fork(self) -> None:
+        """A job's own fork must die of TERM as usual, and must never answer for the job."""
+        if self._is_in_job:
+            self._is_stray_fork = True
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def _on_term(self, *_: object) -> None:
         if self.is_stopping:
@@ -241,3 +257,8 @@ def _stream(fd: int) -> io.TextIOWrapper:
     """Unbuffered, so that output is live, in order, and survives a crash."""
     raw = io.FileIO(fd, "w", closefd=False)
     return io.TextIOWrapper(raw, sys.stdout.encoding, "backslashreplace", write_through=True)
+
+
+def _flush_replaced_stdout() -> None:
+    with suppress(Exception):
+        sys.stdout.flush()
