@@ -89,7 +89,7 @@ def _entry(place: str, line: str, owner: str | None, env: dict[str, str], commen
         raise InputError(f"this is neither a schedule with a command nor NAME=value; {hint}")
     width = 1 if line.startswith("@") else 5
     words = line.split(maxsplit=width if owner else width + 1)
-    cron = _schedule(words[:width], seed=line)
+    cron = _schedule(words[:width], seed=crc32(line.encode()))
     if len(words) <= (width if owner else width + 1):
         raise InputError("a command must follow the schedule" + ("" if owner else " and the user"))
     if re.match(r"[*?](/[0-9]+)?\s", f"{words[width]} "):
@@ -103,20 +103,20 @@ def _entry(place: str, line: str, owner: str | None, env: dict[str, str], commen
     return Entry(place, cron, owner or words[width], command, stdin, env, only_on_failure, comment)
 
 
-def _schedule(words: list[str], seed: str) -> str:
+def _schedule(words: list[str], seed: int) -> str:
     if len(words) == len(FIELDS):
         words = [_with_picks(word, field, seed) for word, field in zip(words, FIELDS, strict=True)]
     return normal_cron(" ".join(words))
 
 
-def _with_picks(text: str, field: Field, seed: str) -> str:
+def _with_picks(text: str, field: Field, seed: int) -> str:
     """cronie picks from a~b at random. Here the line decides, so that an import can be repeated."""
 
     def pick(span: re.Match[str]) -> str:
         low, high = int(span[1] or field.low), int(span[2] or {DAY: 28, WEEKDAY: 6}.get(field, field.high))
         if not field.low <= low <= high <= field.high:
             return span[0]
-        return str(low + crc32(f"{field.name} {seed}".encode()) % (high - low + 1))
+        return str(low + crc32(field.name.encode(), seed) % (high - low + 1))
 
     return re.sub(r"(?<![^,])([0-9]{0,2})~([0-9]{0,2})(?![^,])", pick, text)
 

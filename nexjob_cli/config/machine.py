@@ -40,6 +40,8 @@ def _some_of(names: list[str]) -> str:
 
 
 def _launch_warnings(launch: Launch) -> Iterator[str]:
+    if isinstance(launch.command, str) and "\N{NO-BREAK SPACE}" in launch.command:
+        yield "the command holds a no-break space, which the shell does not take for a space; retype it"
     if launch.user is not None:
         try:
             account = pwd.getpwuid(int(launch.user)) if launch.user.isdecimal() else pwd.getpwnam(launch.user)

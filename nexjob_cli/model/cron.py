@@ -48,6 +48,7 @@ ALL_DAYS = tuple(range(1, 32))
 ALL_MONTHS = tuple(range(1, 13))
 ALL_WEEKDAYS = tuple(range(7))
 
+_LONGEST = 1000  # room for every value of every field
 _MONTH_LENGTHS = ((31,), (28, 29), (31,), (30,), (31,), (30,), (31,), (31,), (30,), (31,), (30,), (31,))
 
 
@@ -89,6 +90,8 @@ def parse_cron(expression: str) -> Cron:
 
 def split_fields(expression: str) -> list[str]:
     text = expression.strip().lower()
+    if len(text) > _LONGEST:
+        raise InputError(f"it is longer than the limit of {_LONGEST:,} characters")
     if text.startswith("@every"):
         raise InputError('for a fixed rate, use every = "5m" or --every 5m')
     if text.startswith("@") and text not in MACROS:

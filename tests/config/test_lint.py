@@ -9,6 +9,7 @@ from nexjob_cli.config import lint
     ("job", "warning"),
     [
         ('command = "true", user = "no-such-user"', "no user 'no-such-user'"),
+        ('command = "ls\N{NO-BREAK SPACE}-l"', "no-break space"),
         ('command = "true", cwd = "gone"', "gone does not exist"),
         ('command = "true", shell = "/bin/no-such-shell"', "the shell /bin/no-such-shell is missing"),
         ('command = ["ls"], env.PATH = "/nowhere"', "the program ls is missing"),

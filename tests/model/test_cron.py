@@ -151,6 +151,7 @@ def test_dates_match_a_day_by_day_model():
         ("0 0 ? * mon", r"use \* in place of \?"),
         ("0 0 * * mon#6", "1 to 5"),
         ("1,,2 * * * *", "cannot read '' in the minute"),
+        pytest.param("1," * 1000 + "1 * * * *", "limit of 1,000", id="long"),
         ("@dayly", "did you mean '@daily'"),
         ("@every 5m", "fixed rate"),
     ],
