@@ -41,6 +41,7 @@ class Child(ABC):
         self.serial = next(site.serials)
         self.tree = f"{site.environment.token}.{self.serial}"
         self.pid = 0
+        self.born_at = 0
         self.has_exited = False
         self.exit_code: int | None = None
         self.running: Attempt | None = None
@@ -61,7 +62,7 @@ class Child(ABC):
         """Its last attempt has an outcome."""
 
     def on_born(self, pid: int, at: int) -> None:
-        self.pid = pid
+        self.pid, self.born_at = pid, at
         if self.ending:
             self.site.stopper.sweep_soon()
 

@@ -7,7 +7,7 @@ from time import monotonic
 from nexjob_cli.execution.command import Command
 from nexjob_cli.execution.environment import CannotStart
 from nexjob_cli.execution.pace import MAX_AHEAD
-from nexjob_cli.execution.pool import SURPLUS_IDLE_SECONDS, Parcel, Pool, pool_key
+from nexjob_cli.execution.pool import IDLE_SECONDS, SURPLUS_IDLE_SECONDS, Parcel, Pool, pool_key
 from nexjob_cli.execution.site import Site
 from nexjob_cli.execution.worker import Worker
 from nexjob_cli.model.attempt import Attempt, Room, Task
@@ -76,7 +76,7 @@ class Dispatcher:
         if task not in self._routes:
             key = pool_key(task)
             if key not in self._pools:
-                self._pools[key] = Pool(self._site, key, self._put_back)
+                self._pools[key] = Pool(self._site, key, self._put_back, self._tidy)
             self._routes[task] = self._pools[key]
             self._pools[key].expect(task)
         return self._routes[task]
@@ -180,11 +180,14 @@ class Dispatcher:
             if not (pool.busy or pool.idle or pool.waiting):
                 del self._pools[key]
         self._latest = [pool for pool in self._latest if pool in self._pools.values()]
-        for launcher in self._site.command_launchers:
-            if not launcher.listeners and now - launcher.used_at >= SURPLUS_IDLE_SECONDS:
+        for rank, launcher in enumerate(each for each in self._site.command_launchers if each.is_open):
+            due = launcher.used_at + (SURPLUS_IDLE_SECONDS if rank else IDLE_SECONDS)
+            if launcher.listeners:
+                self._tidy.ring_by(now + IDLE_SECONDS)
+            elif now >= due:
                 launcher.retire()
-        if self._pools or any(launcher.is_open for launcher in self._site.command_launchers):
-            self._tidy.ring_by(now + SURPLUS_IDLE_SECONDS)
+            else:
+                self._tidy.ring_by(due)
 
 
 def _shares(count: int, lines: list[Worker], limit: int) -> list[int]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from nexjob_cli.execution.environment import CannotStart, Credentials
 from nexjob_cli.execution.launcher import Launcher
+from nexjob_cli.execution.loop import Timer
 from nexjob_cli.execution.pace import Pace
 from nexjob_cli.execution.site import Site
 from nexjob_cli.execution.translation import Specs
@@ -17,7 +18,8 @@ from nexjob_cli.model.attempt import Attempt, Task
 from nexjob_cli.model.launch import Launch
 
 IDLE_SECONDS = 300.0
-SURPLUS_IDLE_SECONDS = 30.0  # for all but the worker that was used last
+SURPLUS_IDLE_SECONDS = 1.0
+_LINGER_RATIO = 20
 
 
 class Parcel(NamedTuple):
@@ -32,11 +34,16 @@ def pool_key(task: Task) -> tuple[Launch, bool]:
 
 class Pool:
     def __init__(
-        self, site: Site, key: tuple[Launch, bool], put_back: Callable[["Pool", list[Attempt], float], None]
+        self,
+        site: Site,
+        key: tuple[Launch, bool],
+        put_back: Callable[["Pool", list[Attempt], float], None],
+        tidy: Timer,
     ) -> None:
         self.site = site
         self._launch, self._isolates = key
         self._put_back = put_back
+        self._tidy = tidy  # rings `retire_idle`
         self.pace = Pace()
         self.waiting: deque[Parcel] = deque()  # not solo, and in no worker's line yet
         self.busy: list[Worker] = []
@@ -63,11 +70,13 @@ class Pool:
         worker.idle_since = monotonic()
         self.busy.remove(worker)
         self.idle.append(worker)
+        self._tidy.ring_by(worker.idle_since + SURPLUS_IDLE_SECONDS)
 
     def forget(self, worker: Worker) -> None:
         for workers in (self.busy, self.idle):
             if worker in workers:
                 workers.remove(worker)
+        self._tidy.ring_by(monotonic() + SURPLUS_IDLE_SECONDS)
 
     def put_back(self, attempts: list[Attempt], since: float) -> None:
         self._put_back(self, attempts, since)
@@ -81,11 +90,15 @@ class Pool:
                 worker.retire()
 
     def retire_idle(self, now: float) -> None:
+        """The last one used stays long, and the others in proportion to what they cost to start."""
         self.specs.clear()
         for worker in self.idle[:]:
-            is_last = worker is self.idle[-1]
-            if now - worker.idle_since >= (IDLE_SECONDS if is_last else SURPLUS_IDLE_SECONDS):
+            worth = IDLE_SECONDS if worker is self.idle[-1] else _LINGER_RATIO * worker.startup_seconds
+            due = worker.idle_since + min(IDLE_SECONDS, max(SURPLUS_IDLE_SECONDS, worth))
+            if now >= due:
                 worker.retire()
+            else:
+                self._tidy.ring_by(due)
         if self._launcher and not (self.busy or self.idle):
             self._launcher.retire()
 

@@ -32,6 +32,7 @@ class Worker(Child):
         self.idle_since = 0.0
         self._batches: deque[tuple[int, float]] = deque()  # `_sent` after each, and since when it has waited
         self._batch_number = 0
+        self._loaded_at = 0
         self._sent = 0
         self._specs_sent = 0
         mark = wire.new_mark()
@@ -51,6 +52,10 @@ class Worker(Child):
         if not self.running or self.running.task.solo or self.is_retiring or self.ending:
             return False
         return now - self.since < self._pool.pace.patience and len(self._batches) < _MAX_BATCHES
+
+    @property
+    def startup_seconds(self) -> float:
+        return (self._loaded_at - self.born_at) / 1e6
 
     @property
     def waiting_since(self) -> float:
@@ -144,6 +149,7 @@ class Worker(Child):
         elif kind == wire.STARTED:
             self._turn_to(attempt)  # the timeout counts from here, after the imports
             self.started_at = started
+            self._loaded_at = self._loaded_at or started
             if attempt.task.limited:
                 news.report.starts.append((attempt, started))
         elif kind == wire.SUCCEEDED:

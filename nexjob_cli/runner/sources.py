@@ -59,7 +59,9 @@ class Sources:
 
     def watch_module(self, name: str) -> None:
         """For a job's own module, which is watched even if it is installed or came through another loader."""
-        if path := getattr(sys.modules.get(name), "__file__", None):
+        module = sys.modules.get(name)
+        file = getattr(module, "__file__", None)
+        for path in [file] if file else getattr(module, "__path__", ()):  # a bare folder may yet get its code
             self._stamps.setdefault(path, _stamp(path))
 
 

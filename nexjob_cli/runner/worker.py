@@ -196,7 +196,8 @@ class Worker:
             fields = {"kind": "succeeded", "result": result, "follow_ups": follow_ups}
             self._say(wire.ENDED, json.dumps(fields), started)
         else:
-            self._say(wire.SUCCEEDED, result or "", started)
+            payload = result.encode() if result else b""
+            wire.write_frames(self._replies, self._mark, wire.SUCCEEDED, payload, started, time_ns() // 1000)
 
     def _run_isolated(self, isolation: Isolation, job: Job, order: Order, is_first: bool) -> None:
         if isolation.can_fork:

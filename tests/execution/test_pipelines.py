@@ -137,8 +137,9 @@ def test_nothing_queues_behind_a_solo_attempt(make_rig):
 
 
 def test_idle_processes_retire_and_come_back_on_demand(rig, monkeypatch):
-    monkeypatch.setattr(pool, "IDLE_SECONDS", 0.05)
-    monkeypatch.setattr(dispatcher, "SURPLUS_IDLE_SECONDS", 0.05)
+    for module in (pool, dispatcher):
+        monkeypatch.setattr(module, "IDLE_SECONDS", 0.05)
+        monkeypatch.setattr(module, "SURPLUS_IDLE_SECONDS", 0.05)
     rig.write(JOBS)
     task = rig.task("jobs:job")
     assert not rig.processes()
@@ -147,6 +148,15 @@ def test_idle_processes_retire_and_come_back_on_demand(rig, monkeypatch):
     rig.until(lambda: not rig.processes())
     assert not is_alive(worker)
     assert rig.result(task) != worker
+
+
+def test_after_a_burst_one_worker_stays_warm(rig, monkeypatch):
+    monkeypatch.setattr(pool, "SURPLUS_IDLE_SECONDS", 0.05)
+    rig.write(JOBS)
+    task = rig.task("jobs:job")
+    workers = [int(outcome.result) for outcome in drain(rig, task, ["meet"] * 4)]
+    rig.until(lambda: sum(map(is_alive, workers)) == 1)
+    assert rig.result(task) in workers
 
 
 def test_poll_also_serves_its_owners_descriptors(rig):
