@@ -1,0 +1,94 @@
+"""Enqueues failure handlers and alerts, in the transaction that ends the job that they are about."""
+
+import socket
+from collections.abc import Sequence
+
+from nexjob_cli.model import alerts
+from nexjob_cli.model.catalog import Catalog
+from nexjob_cli.model.codec import compact
+from nexjob_cli.model.draft import Draft, Stencil
+from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.job import Job
+from nexjob_cli.model.lane import Kind, Lane
+from nexjob_cli.model.new_job import NewJob
+from nexjob_cli.model.plan import Plan
+from nexjob_cli.model.policy import Policy
+from nexjob_cli.model.stencils import Occasion
+from nexjob_cli.store import jobs, output
+from nexjob_cli.store.database import Database, in_parts
+from nexjob_cli.store.declarations import Published
+from nexjob_cli.store.insertion import Insertion
+from nexjob_cli.store.lanes import lanes_by_id, policies_by_id
+
+_MOST_MAILED = 256 * 1024
+
+
+def is_watched(policy: Policy) -> bool:
+    """Whether even a success needs following up."""
+    return bool(policy.notify or policy.ping)
+
+
+def follow(db: Database, ended: Sequence[int]) -> None:
+    published = Published(db.rows)
+    for part in in_parts(ended, 500):
+        rows = db.rows("SELECT id, lane, policy FROM job WHERE id IN ? ORDER BY id", part)
+        policies = dict(policies_by_id(db, [policy for _, _, policy in rows]))
+        rows = [row for row in rows if policies[row[2]].on_failure or is_watched(policies[row[2]])]
+        if not rows:
+            continue
+        lanes = lanes_by_id(db, [lane for _, lane, _ in rows])
+        loaded = {job.id: job for job in jobs.load(db, [row[0] for row in rows])}
+        drafts = []
+        for job_id, lane_id, policy_id in rows:
+            job, lane, policy = loaded[job_id], lanes[lane_id], policies[policy_id]
+            if policy.on_failure and job.state in ("failed", "skipped"):
+                drafts += _handler(db, published, policy.on_failure, job)
+            if is_watched(policy):
+                drafts += _alerts(db, lane, policy, job)
+        if drafts:
+            Insertion(db).add(drafts)
+
+
+def _handler(db: Database, published: Published, target: str, failed: Job) -> list[Draft]:
+    catalog = Catalog([published], failed.app)
+    occasion = Occasion(db.now(), context=failed.context, handler=True)
+    try:
+        drafts = [draft for chunk in Plan([NewJob(target)], catalog, occasion).chunks() for draft in chunk]
+    except InputError:
+        # Not declared just now. Like any foreign job it waits, and says so, until a node declares it.
+        kind: Kind = "entrypoint" if ":" in target else "declared"
+        drafts = [
+            Draft(Stencil(Lane(failed.app, catalog.owner().default_queue, kind, target, solo=True), Policy()))
+        ]
+    for draft in drafts:
+        draft.input = compact(failed.to_json())
+    return drafts
+
+
+def _alerts(db: Database, lane: Lane, policy: Policy, job: Job) -> list[Draft]:
+    attempts = jobs.attempts_of(db, job.id)
+    last = attempts[-1] if attempts else None
+    most = _MOST_MAILED if "output" in policy.notify_on else alerts.OUTPUT_TAIL
+    printed = output.tail(db, job.id, last.number, most).decode(errors="replace") if last else ""
+    failures = _count_streak(db, job, policy.notify_after) if policy.notify else 0
+    host = last.node.rpartition(":")[0] if last and last.node else socket.gethostname()
+    return alerts.alerts_for(lane, policy, alerts.Ending(job, last, printed, failures), host)
+
+
+def _count_streak(db: Database, job: Job, notify_after: int) -> int:
+    """How many failures in a row came before this job. Repeated skips are a whole streak in themselves."""
+    key = (job.app, job.name[:200])
+    before: int = db.value(
+        """
+        INSERT INTO streak (app, name, failures) VALUES (?, ?, 0)
+        ON CONFLICT (app, name) DO UPDATE SET failures = streak.failures RETURNING failures
+        """,
+        *key,
+    )
+    if job.state == "skipped":
+        before = max(before, notify_after - 1)
+    if job.state == "succeeded":
+        db.execute("DELETE FROM streak WHERE app = ? AND name = ?", *key)
+    else:
+        db.execute("UPDATE streak SET failures = ? WHERE app = ? AND name = ?", before + 1, *key)
+    return before

@@ -1,0 +1,168 @@
+"""Finds jobs that may start, and takes them. Each probe is an index seek, whatever else is queued."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nexjob_cli.model.codec import compact
+from nexjob_cli.store.database import Database, Row
+
+_QUEUED = "live WHERE state = 'queued'"
+
+
+class Head(NamedTuple):
+    """The front of a lane that has queued jobs."""
+
+    lane: int
+    priority: int
+    grouped: bool  # whether any job at that priority has a group
+
+
+class Stream(NamedTuple):
+    """Jobs that start strictly oldest first."""
+
+    lane: int
+    priority: int
+    group: str
+
+
+def ready_lanes(db: Database) -> list[int]:
+    return db.ids(
+        f"""
+        WITH RECURSIVE hop(lane) AS (
+            SELECT (SELECT lane FROM {_QUEUED} ORDER BY lane LIMIT 1)
+            UNION ALL
+            SELECT (SELECT lane FROM {_QUEUED} AND lane > hop.lane ORDER BY lane LIMIT 1)
+            FROM hop WHERE hop.lane IS NOT NULL
+        )
+        SELECT lane FROM hop WHERE lane IS NOT NULL
+        """
+    )
+
+
+def heads(db: Database, below: Sequence[tuple[int, int]]) -> list[Head]:
+    """For each lane, its highest priority under the given one."""
+    rows = db.rows(
+        f"""
+        SELECT w.lane, (
+            SELECT CAST(priority AS text) || ' ' || grp FROM {_QUEUED}
+            AND lane = w.lane AND priority < w.below ORDER BY priority DESC, grp DESC LIMIT 1
+        )
+        FROM ROWS(lane bigint, below bigint) w
+        """,
+        below,
+    )
+    parts = [(lane, *top.split(" ", 1)) for lane, top in rows if top]
+    return [Head(lane, int(priority), bool(group)) for lane, priority, group in parts]
+
+
+def groups_from(db: Database, head: Head, first: str, limit: int) -> list[str]:
+    """The lane's groups at that priority, in order, from `first` on."""
+    same = f"SELECT grp FROM {_QUEUED} AND lane = ? AND priority = ?"
+    found = db.value(
+        f"""
+        WITH RECURSIVE hop(grp, hops) AS (
+            SELECT ({same} AND grp >= ? ORDER BY grp LIMIT 1), 1
+            UNION ALL
+            SELECT ({same} AND grp > hop.grp ORDER BY grp LIMIT 1), hops + 1
+            FROM hop WHERE hop.grp IS NOT NULL AND hops < ?
+        )
+        SELECT CAST(json_agg(grp) AS text) FROM hop WHERE grp IS NOT NULL
+        """,
+        *(head.lane, head.priority, first),
+        *(head.lane, head.priority, limit),
+    )
+    return sorted(json.loads(found or "[]"))
+
+
+def peek(db: Database, streams: Sequence[Stream], limit: int, now: int) -> dict[Stream, list[int]]:
+    """Lock the oldest jobs of each stream, passing over those that another node is looking at."""
+    rows = db.rows(
+        f"""
+        SELECT s.place, (
+            SELECT CAST(json_agg(job) AS text) FROM (
+                SELECT job FROM {_QUEUED} AND lane = s.lane AND priority = s.priority AND grp = s.grp
+                    AND (deadline IS NULL OR deadline > ?)
+                ORDER BY job LIMIT ? FOR NO KEY UPDATE SKIP LOCKED
+            ) oldest
+        )
+        FROM ROWS(place integer, lane bigint, priority integer, grp text) s
+        """,
+        now,
+        limit,
+        [(place, *stream) for place, stream in enumerate(streams)],
+    )
+    return {streams[place]: sorted(json.loads(jobs or "[]")) for place, jobs in rows}
+
+
+def take(db: Database, jobs: Sequence[int], node: int, claim: int, now: int) -> list[Row]:
+    """Mark peeked jobs as running. Rows of job, attempt, lane, policy, input, details and has parents."""
+    db.execute(
+        """
+        UPDATE live SET state = 'running', node = ?, claim = ?, claimed_at = ?, wake_at = NULL,
+            attempts = attempts + 1
+        WHERE job IN ?
+        """,
+        *(node, claim, now, jobs),
+    )
+    rows = db.rows(
+        """
+        SELECT l.job, l.attempts, l.lane, j.policy, j.input, j.details, l.pending IS NOT NULL
+        FROM live l CROSS JOIN job j WHERE l.job IN ? AND j.id = l.job
+        """,
+        jobs,
+    )
+    for lane, count in Counter([row[2] for row in rows]).items():
+        db.count_changes[lane, "queued"] -= count
+        db.count_changes[lane, "running"] += count
+    return rows
+
+
+def carried(db: Database, jobs: Sequence[int]) -> dict[int, str]:
+    """What earlier work left for these jobs: their checkpoints, and their parents' results by name."""
+    found: dict[int, dict[str, object]] = {}
+    for job, checkpoint in db.rows("SELECT job, checkpoint FROM scratch WHERE job IN ?", jobs):
+        if checkpoint is not None:
+            found[job] = {"checkpoint": json.loads(checkpoint)}
+    results: dict[int, dict[str, object]] = {}
+    for child, parent, name, result in db.rows(
+        """
+        SELECT g.child, g.parent, coalesce(p.command, n.name), e.result
+        FROM edge g CROSS JOIN ended e CROSS JOIN job p CROSS JOIN lane n
+        WHERE g.child IN ? AND e.job = g.parent AND p.id = g.parent AND n.id = p.lane
+        ORDER BY g.child, g.parent
+        """,
+        jobs,
+    ):
+        named = results.setdefault(child, {})
+        named[f"{name}#{parent}" if name in named else name] = json.loads(result) if result else None
+    for child, named in results.items():
+        found.setdefault(child, {})["parent_results"] = named
+    return {job: compact(parts) for job, parts in found.items()}
+
+
+def held_by(db: Database, node: int, after_claim: int = -1) -> list[Row]:
+    """Rows of job, attempt, lane, policy and claim time for what a node holds."""
+    return db.rows(
+        """
+        SELECT l.job, l.attempts, l.lane, j.policy, l.claimed_at FROM live l CROSS JOIN job j
+        WHERE l.state = 'running' AND l.state <> 'queued' AND l.node = ? AND l.claim > ? AND j.id = l.job
+        """,
+        node,
+        after_claim,
+    )
+
+
+def running_counts(db: Database) -> list[Row]:
+    """Rows of node, lane and count."""
+    return db.rows(
+        """
+        SELECT node, lane + 0, count(*) FROM live
+        WHERE state = 'running' AND state <> 'queued' GROUP BY 1, 2
+        """
+    )
+
+
+def told_to_stop(db: Database, node: int) -> dict[int, str]:
+    return dict(db.rows("SELECT job, cancel FROM live WHERE node = ? AND cancel IS NOT NULL", node))

@@ -1,0 +1,66 @@
+"""Cancelling, hurrying and removing jobs."""
+
+from collections.abc import Sequence
+
+from nexjob_cli.model.decide import Verdict
+from nexjob_cli.model.job import FINAL_STATES, UNFINISHED_STATES, Changes, Selection, State
+from nexjob_cli.store import jobs, retention, search
+from nexjob_cli.store.database import Database, in_parts
+from nexjob_cli.store.transitions import Change, advance, apply, standings
+
+
+def candidates(db: Database, selection: Selection, states: Sequence[State]) -> list[int]:
+    """The selected jobs that are in one of the states that an action applies to."""
+    wanted = tuple(state for state in selection.states or states if state in states)
+    return search.every(db, selection._replace(states=wanted)) if wanted else []
+
+
+def explain_refusals(db: Database, selection: Selection, changes: Changes, needs: str) -> Changes:
+    left = sorted(set(selection.ids or ()).difference(changes.changed, changes.refused))
+    visible = search.every(db, selection._replace(ids=tuple(left))) if left else []
+    states = jobs.states_of(db, visible)
+    for job in left:
+        changes.refused[job] = f"it is {states[job]}, {needs}" if job in states else "there is no such job"
+    return changes
+
+
+def cancel(db: Database, selection: Selection, reason: str) -> Changes:
+    changes = cancel_jobs(db, candidates(db, selection, UNFINISHED_STATES), reason)
+    return explain_refusals(db, selection, changes, "and only an unfinished job can be cancelled")
+
+
+def cancel_jobs(db: Database, ids: Sequence[int], reason: str) -> Changes:
+    found = standings(db, ids, "FOR UPDATE")
+    changes = Changes([each.job for each in found])
+    changes.stopping = [each.job for each in found if each.state == "running"]
+    for part in in_parts(changes.stopping):
+        db.execute("UPDATE live SET cancel = ? WHERE job IN ? AND cancel IS NULL", reason, part)
+        db.wake_after_commit = True
+    idle = [each for each in found if each.state != "running"]
+    decided = apply(db, [Change(each, Verdict(each._replace(state="cancelled"), reason)) for each in idle])
+    changes.descendants = [verdict.standing.job for verdict in advance(db, decided) if verdict.by_parent]
+    return changes
+
+
+def run_now(db: Database, selection: Selection) -> Changes:
+    ids = candidates(db, selection, ("scheduled", "retrying", "waiting"))
+    now = db.now()
+    ahead = [each for each in standings(db, ids, "FOR NO KEY UPDATE") if each.run_at > now]
+    states: dict[State, State] = {"scheduled": "queued", "retrying": "queued", "waiting": "waiting"}
+    ahead = [each for each in ahead if each.state in states]
+    apply(db, [Change(each, Verdict(each._replace(state=states[each.state], run_at=now))) for each in ahead])
+    changes = Changes([each.job for each in ahead])
+    for part in in_parts(changes.changed):
+        db.execute("UPDATE job SET run_at = ? WHERE id IN ?", now, part)
+    advance(db, [each.job for each in ahead if each.state == "waiting"])
+    return explain_refusals(db, selection, changes, "with no delay or backoff to end")
+
+
+def remove(db: Database, selection: Selection) -> Changes:
+    changes = Changes()
+    for part in in_parts(candidates(db, selection, FINAL_STATES)):
+        needed = retention.with_unfinished_children(db, part)
+        changes.changed += retention.delete(db, [job for job in part if job not in needed])
+        if selection.ids is not None:
+            changes.refused |= {job: f"job {child} still waits on it" for job, child in needed.items()}
+    return explain_refusals(db, selection, changes, "and only a finished job can be removed: cancel it first")

@@ -1,0 +1,86 @@
+"""Connections to Postgres that notice a dead server, and errors that never quote a password."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.abc import PQGen
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from nexjob_cli.model.address import is_well_formed, shown
+from nexjob_cli.model.errors import DatabaseError, InputError
+
+T = TypeVar("T")
+
+CHANNEL = "nexjob"
+
+_DEFAULTS = {
+    "application_name": "nexjob",
+    "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", "5"),
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+}
+
+
+class PatientConnection(psycopg.Connection[Any]):
+    """Stops waiting for a reply. Keepalives cannot see a proxy that stays up and passes nothing on."""
+
+    patience: float | None = None
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        return super().wait(gen, interval, timeout or self.patience)
+
+
+def connect(url: str, patience: float) -> PatientConnection:
+    try:
+        given = conninfo_to_dict(url) if is_well_formed(url) else None
+    except psycopg.Error:
+        given = None  # psycopg's own message quotes the URL
+    if given is None:
+        raise InputError(
+            "the Postgres URL is not valid: write postgres://USER:PASSWORD@HOST:PORT/NAME, "
+            "with any @, / or % in the password as %40, %2F or %25"
+        )
+    settings = {**_DEFAULTS, **given, "client_encoding": "utf8"}
+    if "," in str(given.get("host", "")):
+        settings.setdefault("target_session_attrs", "read-write")
+    try:
+        connection = PatientConnection.connect(
+            make_conninfo("", **settings), autocommit=True, prepare_threshold=None
+        )
+    except psycopg.Error as error:
+        raise explain(error, shown(url), "cannot connect to") from None
+    connection.patience = patience
+    return connection
+
+
+def explain(error: psycopg.Error, address: str, failure: str = "cannot use") -> DatabaseError:
+    cause = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+    return DatabaseError(f"{failure} the database {address}: {cause or 'it did not answer in time'}")
+
+
+class NotifyListener:
+    def __init__(
+        self,
+        connection: psycopg.Connection[Any],
+        token: str,
+        explained: Callable[[], AbstractContextManager[None]],
+    ) -> None:
+        self._connection = connection
+        self._token = token
+        self._explained = explained
+
+    def fileno(self) -> int:
+        with self._explained():
+            return self._connection.fileno()
+
+    def woken(self) -> bool:
+        with self._explained():
+            senders = {notice.payload for notice in self._connection.notifies(timeout=0)}
+        return bool(senders - {self._token})
+
+    def close(self) -> None:
+        """Listening ends with the connection."""

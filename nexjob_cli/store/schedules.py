@@ -1,0 +1,209 @@
+"""Schedules and their cursors."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from nexjob_cli.model.codec import decode, encode
+from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.occurrences import Cursor, cursor_after, retimed
+from nexjob_cli.model.timing import Timing
+from nexjob_cli.store.database import Database, Row, in_parts
+
+ANY_NODE = "any"
+
+_COLUMNS = "id, app, name, timing, request, occurrence, next_at, paused, skips"
+
+
+class Schedule(NamedTuple):
+    id: int
+    app: str
+    name: str
+    timing: Timing
+    request: str | None  # a batch record, if it was added at run time
+    occurrence: int | None
+    next_at: int | None
+    paused: bool
+    skips: int
+
+
+def fired_by(app: str) -> str:
+    return f"app:{app}"
+
+
+def listed(db: Database, *, name: str | None = None, app: str | None = None) -> list[Schedule]:
+    given = {
+        condition: value for condition, value in (("name = ?", name), ("app = ?", app)) if value is not None
+    }
+    return _select(db, " AND ".join(["timing IS NOT NULL", *given]), *given.values())
+
+
+def lock_due(db: Database, firer: str, now: int, limit: int) -> list[Schedule]:
+    condition = "fired_by = ? AND next_at <= ? AND paused = 0 ORDER BY next_at LIMIT ? FOR UPDATE SKIP LOCKED"
+    return [each for whose in {firer, ANY_NODE} for each in _select(db, condition, whose, now, limit)]
+
+
+def lock_moved_after(db: Database, now: int) -> list[Schedule]:
+    return _select(db, "timing IS NOT NULL AND moved_at > ? ORDER BY id FOR UPDATE", now)
+
+
+def _select(db: Database, condition: str, *parameters: object) -> list[Schedule]:
+    rows = db.rows(f"SELECT {_COLUMNS} FROM schedule WHERE {condition}", *parameters)
+    return [Schedule(*row[:3], _timing(row[3]), *row[4:7], bool(row[7]), row[8]) for row in rows]  # type: ignore
+
+
+@lru_cache(maxsize=4096)
+def _timing(text: str) -> Timing:
+    return decode(Timing, text)
+
+
+def move(db: Database, moves: Sequence[tuple[int, Cursor, int]]) -> None:
+    """Set the cursor and the count of skips of each schedule."""
+    for part in in_parts(moves):
+        db.execute(
+            """
+            UPDATE schedule SET occurrence = m.occurrence, next_at = m.next_at, skips = m.skips, moved_at = ?
+            FROM ROWS(id bigint, occurrence bigint, next_at bigint, skips integer) m WHERE schedule.id = m.id
+            """,
+            db.now(),
+            [(schedule, *cursor, skips) for schedule, cursor, skips in part],
+        )
+
+
+def declare(db: Database, app: str, timings: Mapping[str, str]) -> None:
+    """Make these the app's declared schedules. One that is unchanged keeps its cursor."""
+    stored = _lock_by_name(db, "app = ?", app)
+    gone = [
+        name
+        for name, (timing, request, *_) in stored.items()
+        if timing and not request and name not in timings
+    ]
+    for part in in_parts(gone):
+        db.execute("UPDATE schedule SET timing = NULL, next_at = NULL WHERE name IN ? AND app = ?", part, app)
+    changed = {name: timing for name, timing in timings.items() if stored.get(name, ())[:2] != (timing, None)}
+    _store(db, app, changed, None, stored)
+
+
+def upsert(db: Database, app: str, name: str, timing: Timing, request: str) -> bool:
+    """Add or update a run-time schedule. True if it is new."""
+    stored = _lock_by_name(db, "name = ? AND app = ?", name, app)
+    old_timing, old_request, *_ = stored.get(name, (None, None))
+    if old_timing and not old_request:
+        raise InputError(
+            f"the schedule {name!r} is declared in the jobs file: edit it there, or use another name"
+        )
+    _store(db, app, {name: encode(timing)}, request, stored)
+    return old_timing is None
+
+
+def _lock_by_name(db: Database, condition: str, *parameters: object) -> dict[str, Row]:
+    sql = f"SELECT name, timing, request, occurrence FROM schedule WHERE {condition} ORDER BY id FOR UPDATE"
+    return {row[0]: row[1:] for row in db.rows(sql, *parameters)}
+
+
+def _store(
+    db: Database, app: str, timings: Mapping[str, str], request: str | None, stored: Mapping[str, Row]
+) -> None:
+    now = db.now()
+    rows = [
+        (name, timing, *retimed(_timing(timing), name, stored[name][2] if name in stored else None, now))
+        for name, timing in timings.items()
+    ]
+    for part in in_parts(rows):
+        db.wake_after_commit = True
+        db.execute(
+            """
+            INSERT INTO schedule (app, request, fired_by, moved_at, name, timing, occurrence, next_at)
+            SELECT ?, ?, ?, ?, s.* FROM ROWS(name text, timing text, occurrence bigint, next_at bigint) s
+            WHERE true
+            ON CONFLICT (name, app) DO UPDATE SET request = excluded.request, fired_by = excluded.fired_by,
+                moved_at = excluded.moved_at, timing = excluded.timing, occurrence = excluded.occurrence,
+                next_at = excluded.next_at
+            """,
+            *(app, request, ANY_NODE if request else fired_by(app), now, part),
+        )
+
+
+def remove(db: Database, schedule: Schedule) -> None:
+    db.execute(
+        """
+        UPDATE schedule SET timing = NULL, request = NULL, occurrence = NULL, next_at = NULL,
+            paused = 0, skips = 0
+        WHERE id = ?
+        """,
+        schedule.id,
+    )
+
+
+def set_paused(db: Database, schedule: Schedule, pause: bool) -> bool:
+    """Whether that changed anything. What fell within a pause is not made up."""
+    sql = "UPDATE schedule SET paused = ? WHERE id = ? AND paused <> ? RETURNING 1"
+    changed = bool(db.rows(sql, int(pause), schedule.id, int(pause)))
+    if changed and not pause:
+        move(db, [(schedule.id, cursor_after(schedule.timing, schedule.name, db.now()), 0)])
+        db.wake_after_commit = True
+    return changed
+
+
+def already_enqueued(db: Database, occurrences: Sequence[tuple[int, int]]) -> set[Row]:
+    """Which of these schedules and times have a job, as some may after the clock was set back."""
+    sql = """
+        SELECT o.schedule, o.at FROM ROWS(schedule bigint, at bigint) o
+        WHERE (SELECT 1 FROM job WHERE schedule = o.schedule AND scheduled_for = o.at LIMIT 1) = 1
+    """
+    return {row for part in in_parts(occurrences) for row in db.rows(sql, part)}
+
+
+def unfinished_jobs(db: Database, schedules: Collection[int]) -> dict[int, dict[int, bool]]:
+    """By schedule: each unfinished job, and whether another of them waits for it."""
+    found: dict[int, dict[int, bool]] = defaultdict(dict)
+    for schedule, job, awaited in db.rows(
+        """
+        SELECT l.schedule, l.job, (
+            SELECT 1 FROM edge g CROSS JOIN live c
+            WHERE g.parent = l.job AND c.job = g.child AND c.schedule + 0 = l.schedule LIMIT 1
+        )
+        FROM live l WHERE l.schedule IN ? AND l.schedule IS NOT NULL
+        """,
+        list(schedules),
+    ):
+        found[schedule][job] = bool(awaited)
+    return found
+
+
+def note_boot(db: Database, schedule: int, host: str, boot: str) -> bool:
+    """True the first time in a boot, if the host knew this schedule in an earlier one."""
+    db.execute(
+        "INSERT INTO boot (schedule, host, boot) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        schedule,
+        host,
+        boot,
+    )
+    sql = "UPDATE boot SET boot = ? WHERE schedule = ? AND host = ? AND boot <> ? RETURNING 1"
+    return bool(db.rows(sql, boot, schedule, host, boot))
+
+
+def recent_jobs(db: Database, schedules: Sequence[int], each: int) -> list[Row]:
+    """Rows of schedule, occurrence, job, state, start and end, leaving out jobs that were requeued."""
+    sql = """
+        SELECT j.schedule, j.scheduled_for, j.id, coalesce(l.state, e.state), e.started_at, e.finished_at
+        FROM schedule s CROSS JOIN job j LEFT JOIN live l ON l.job = j.id LEFT JOIN ended e ON e.job = j.id
+        WHERE s.id IN ? AND j.schedule = s.id AND j.scheduled_for >= coalesce((
+            SELECT scheduled_for FROM job WHERE schedule = s.id ORDER BY scheduled_for DESC LIMIT 1 OFFSET ?
+        ), 0) AND (SELECT 1 FROM job WHERE requeued_from = j.id LIMIT 1) IS NULL
+    """
+    return [row for part in in_parts(schedules, 1000) for row in db.rows(sql, part, each)]
+
+
+def last_success(db: Database, schedule: Schedule) -> int | None:
+    """When the job that a schedule names last succeeded, for one whose recent runs all failed."""
+    finished_at: int | None = db.value(
+        """
+        SELECT e.finished_at FROM job j CROSS JOIN ended e
+        WHERE j.schedule = ? AND e.job = j.id AND e.state = 'succeeded' AND coalesce(j.batch, j.id) = j.id
+        ORDER BY j.scheduled_for DESC LIMIT 1
+        """,
+        schedule.id,
+    )
+    return finished_at

@@ -1,0 +1,115 @@
+"""Finds the jobs of a selection, newest first, starting from whichever index is narrowest."""
+
+from collections.abc import Iterator, Sequence
+from heapq import nlargest
+from typing import NamedTuple
+
+from nexjob_cli.model.checks import MAX_ID
+from nexjob_cli.model.job import FINAL_STATES, Selection, State
+from nexjob_cli.model.times import SECOND
+from nexjob_cli.store import tally
+from nexjob_cli.store.database import Database
+from nexjob_cli.store.jobs import SHOWN_STATE
+from nexjob_cli.store.lanes import matching_lanes
+
+_FEW_JOBS = 20_000
+_FEW_LANES = 40
+_PAGE = 5000
+# Ids follow creation time, except between transactions that overlap.
+_ID_DISORDER = 300 * SECOND
+
+
+class _Start(NamedTuple):
+    table: str
+    id: str
+    condition: str = "true"
+    parameters: tuple[object, ...] = ()
+
+
+def newest(db: Database, selection: Selection, limit: int, before: int | None = None) -> list[int]:
+    conditions: list[tuple[str, tuple[object, ...]]] = []
+    lanes = None
+    if selection.queues or selection.name is not None or selection.app is not None:
+        lanes = matching_lanes(db, queues=selection.queues, name=selection.name, app=selection.app)
+        if not lanes and selection.name is not None:  # an ad hoc command is named by its text
+            lanes = matching_lanes(db, queues=selection.queues, app=selection.app, kind="command")
+            conditions.append(("j.command = ?", (selection.name,)))
+        if not lanes:
+            return []
+        conditions.append(("j.lane + 0 IN ?", (lanes,)))  # + 0: a filter, and not a way in
+    if selection.states:
+        conditions.append((f"{SHOWN_STATE} IN ?", (db.now(), selection.states)))
+    if selection.batch is not None:
+        conditions.append(("j.batch + 0 = ?", (selection.batch,)))
+    if selection.since is not None:
+        conditions.append(("j.created_at >= ?", (selection.since,)))
+    conditions += [
+        ("(SELECT 1 FROM tag WHERE name = ? AND job = j.id) = 1", (tag,)) for tag in selection.tags
+    ]
+    floor = 0 if selection.since is None else _last_id_before(db, selection.since - _ID_DISORDER)
+    found: set[int] = set()
+    for start in _starts(db, selection, lanes):
+        found.update(
+            db.ids(
+                f"""
+                SELECT {start.id} FROM {start.table} s CROSS JOIN job j
+                LEFT JOIN live l ON l.job = j.id LEFT JOIN ended e ON e.job = j.id
+                WHERE j.id = {start.id} AND {start.id} > ? AND {start.id} < ? AND {start.condition}
+                {"".join(f" AND {condition}" for condition, _ in conditions)}
+                ORDER BY {start.id} DESC LIMIT ?
+                """,
+                *(floor, before or MAX_ID, *start.parameters),
+                *(parameter for _, parameters in conditions for parameter in parameters),
+                limit,
+            )
+        )
+    return nlargest(limit, found)
+
+
+def pages(db: Database, selection: Selection) -> Iterator[list[int]]:
+    page = newest(db, selection, _PAGE)
+    while page:
+        yield page
+        page = newest(db, selection, _PAGE, page[-1]) if len(page) == _PAGE else []
+
+
+def every(db: Database, selection: Selection) -> list[int]:
+    """Oldest first."""
+    return [job for page in pages(db, selection) for job in page][::-1]
+
+
+def _starts(db: Database, selection: Selection, lanes: Sequence[int] | None) -> list[_Start]:
+    if selection.ids is not None:
+        return [_Start("job", "s.id", "s.id IN ?", (selection.ids,))]
+    by_state = []
+    if selection.states:
+        counts = tally.by_state(db, lanes)
+        by_state = [_of_state(state) for state in selection.states if counts[state]]
+        if sum(counts[state] for state in selection.states) <= _FEW_JOBS:
+            return by_state
+    if selection.batch is not None:
+        return [_Start("job", "s.id", "s.batch = ?", (selection.batch,))]
+    if selection.tags:
+        return [_Start("tag", "s.job", "s.name = ?", (selection.tags[0],))]
+    if lanes is not None and len(lanes) <= _FEW_LANES and not by_state:
+        return [_Start("job", "s.id", "s.lane = ?", (lane,)) for lane in lanes]
+    return by_state or [_Start("job", "s.id")]
+
+
+def _of_state(state: State) -> _Start:
+    table, common = ("ended", "succeeded") if state in FINAL_STATES else ("live", "queued")
+    if state == common:
+        return _Start(table, "s.job")
+    return _Start(table, "s.job", f"s.state = ? AND s.state <> '{common}'", (state,))
+
+
+def _last_id_before(db: Database, instant: int) -> int:
+    """A binary search, which spares every enqueue an index on its time."""
+    low, high = 0, db.value("SELECT max(id) FROM job") or 0
+    while low < high:
+        middle = (low + high + 1) // 2
+        if db.value("SELECT created_at FROM job WHERE id >= ? ORDER BY id LIMIT 1", middle) < instant:
+            low = middle
+        else:
+            high = middle - 1
+    return low

@@ -1,0 +1,151 @@
+"""Records the outcomes of attempts. Only the node that holds a job can change it."""
+
+import json
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from nexjob_cli.model.attempt import Outcome
+from nexjob_cli.model.catalog import Catalog
+from nexjob_cli.model.checks import storable
+from nexjob_cli.model.decide import Standing, Verdict, after_attempt
+from nexjob_cli.model.draft import Draft
+from nexjob_cli.model.errors import BusyError, InputError
+from nexjob_cli.model.new_job import from_record
+from nexjob_cli.model.plan import Plan
+from nexjob_cli.model.stencils import Occasion
+from nexjob_cli.store import aftermath, holds
+from nexjob_cli.store.database import Database
+from nexjob_cli.store.declarations import Published
+from nexjob_cli.store.enqueue import enqueue
+from nexjob_cli.store.lanes import lane_ids, lanes_by_id
+from nexjob_cli.store.transitions import Change, LastAttempt, advance, apply, retire, standings
+
+# How far one tick follows a chain of cancellations, so that a long one holds nothing else up.
+GENERATIONS = 100
+
+
+@dataclass(slots=True)
+class Settled:
+    succeeded: list[Outcome] = field(default_factory=list)
+    others: list[tuple[Outcome, Verdict]] = field(default_factory=list)
+    deferred: list[Outcome] = field(default_factory=list)  # an open transaction is in the way
+    discarded: list[Outcome] = field(default_factory=list)  # no longer this node's, or recorded already
+
+
+def settle(db: Database, node: int, label: str, outcomes: Sequence[Outcome]) -> Settled:
+    settled = Settled()
+    ours = _fence(db, node, outcomes, settled)
+    if any(outcome.follow_ups for outcome in ours):
+        ours = _enqueue_follow_ups(db, ours, settled)
+    holds.release(db, [outcome for outcome in ours if outcome.attempt.task.limited])
+    settled.succeeded = [outcome for outcome in ours if outcome.kind == "succeeded"]
+    decided = _succeed(db, label, settled.succeeded) if settled.succeeded else []
+    if len(settled.succeeded) < len(ours):
+        decided += _judge(db, label, [outcome for outcome in ours if outcome.kind != "succeeded"], settled)
+    advance(db, decided, GENERATIONS)
+    return settled
+
+
+def _fence(db: Database, node: int, outcomes: Sequence[Outcome], settled: Settled) -> Sequence[Outcome]:
+    jobs = [outcome.attempt.job for outcome in outcomes]
+    held = "SELECT job FROM live WHERE job IN ? AND node = ?"
+    locked = db.ids(f"{held} FOR UPDATE SKIP LOCKED", jobs, node)
+    if len(locked) == len(jobs):
+        return outcomes
+    free, still_ours = set(locked), set(db.ids(held, jobs, node))
+    for outcome in outcomes:
+        if outcome.attempt.job not in free:
+            (settled.deferred if outcome.attempt.job in still_ours else settled.discarded).append(outcome)
+    return [outcome for outcome in outcomes if outcome.attempt.job in free]
+
+
+def _succeed(db: Database, label: str, outcomes: Sequence[Outcome]) -> list[int]:
+    """A success needs no decision, and so no reading back: this is the path that sets the drain rate."""
+    offset = db.clock_offset
+    columns = ["job", "attempts", "started_at", "finished_at"]
+    rows: list[tuple[object, ...]] = [
+        (each.attempt.job, each.attempt.number, each.started_at + offset, each.finished_at + offset)
+        for each in outcomes
+    ]
+    for column, values in (
+        ("result", [each.result for each in outcomes]),
+        ("exit_code", [each.exit_code for each in outcomes]),
+    ):
+        if values.count(None) < len(values):
+            columns.append(column)
+            rows = [(*row, value) for row, value in zip(rows, values, strict=True)]
+    db.insert("ended", columns, rows, {"state": "succeeded", "outcome": "succeeded", "node": label})
+    decided = retire(db, [each.attempt.job for each in outcomes])
+    tasks = Counter([each.attempt.task for each in outcomes])
+    for task, count in tasks.items():
+        db.count_changes[task.lane, "running"] -= count
+        db.count_changes[task.lane, "succeeded"] += count
+    if watched := {task for task in tasks if aftermath.is_watched(task.policy)}:
+        aftermath.follow(db, [each.attempt.job for each in outcomes if each.attempt.task in watched])
+    return decided
+
+
+def _judge(db: Database, label: str, outcomes: Sequence[Outcome], settled: Settled) -> list[int]:
+    held = {each.job: each for each in standings(db, [outcome.attempt.job for outcome in outcomes])}
+    now, changes = db.now(), []
+    for outcome in outcomes:
+        before = held[outcome.attempt.job]
+        verdict = after_attempt(before, outcome, now, random.random())
+        if outcome.kind == "interrupted" and verdict.standing.state == "queued":
+            verdict = verdict._replace(standing=_move_to_solo_lane(db, verdict.standing))
+        settled.others.append((outcome, verdict))
+        ran = verdict.standing.attempts == before.attempts
+        changes.append(Change(before, verdict, _last_attempt(db, outcome, label, now) if ran else None))
+    return apply(db, changes)
+
+
+def _move_to_solo_lane(db: Database, standing: Standing) -> Standing:
+    """It may be what brought its node down, and must not take the jobs behind it along again."""
+    solo = lanes_by_id(db, [standing.lane])[standing.lane]._replace(solo=True)
+    lane = lane_ids(db, [solo])[solo]
+    if lane != standing.lane:
+        db.execute("UPDATE job SET lane = ? WHERE id = ?", lane, standing.job)
+    return standing._replace(lane=lane)
+
+
+def _last_attempt(db: Database, outcome: Outcome, label: str, now: int) -> LastAttempt:
+    finished_at = outcome.finished_at + db.clock_offset if outcome.finished_at else now
+    started_at = outcome.started_at + db.clock_offset if outcome.started_at else finished_at
+    kind = "failed" if outcome.kind in ("aborted", "retry") else outcome.kind
+    error = storable(outcome.error) if outcome.error else None
+    return LastAttempt(finished_at, started_at, kind, label, outcome.exit_code, error)
+
+
+def _enqueue_follow_ups(db: Database, outcomes: Sequence[Outcome], settled: Settled) -> list[Outcome]:
+    published = Published(db.rows)
+    unhindered: list[Draft] = []
+    ready = []
+    for outcome in outcomes:
+        if outcome.follow_ups and outcome.kind == "succeeded":
+            try:
+                drafts = _plan_follow_ups(db, published, outcome)
+                if any(draft.stencil.key or draft.parents for draft in drafts):
+                    with db.savepoint(), db.impatient():
+                        enqueue(db, [drafts])
+                else:
+                    unhindered += drafts
+            except BusyError:
+                settled.deferred.append(outcome)
+                continue
+            except InputError as error:
+                outcome.kind, outcome.error = "aborted", f"ctx.enqueue was refused: {error}"
+        ready.append(outcome)
+    if unhindered:
+        enqueue(db, [unhindered])
+    return ready
+
+
+def _plan_follow_ups(db: Database, published: Published, outcome: Outcome) -> list[Draft]:
+    task = outcome.attempt.task
+    catalog = Catalog([published], lanes_by_id(db, [task.lane])[task.lane].app)
+    context = json.loads(outcome.attempt.details or "{}").get("context", {})
+    occasion = Occasion(db.now(), task.launch.root, catalog.owner().timezone, context)
+    plan = Plan(map(from_record, json.loads(outcome.follow_ups or "[]")), catalog, occasion)
+    return [draft for chunk in plan.chunks() for draft in chunk]

@@ -1,0 +1,159 @@
+"""Applies verdicts in sets, and carries their effects down to waiting children."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from nexjob_cli.model.decide import Standing, Verdict, between_attempts, wake_at
+from nexjob_cli.model.job import FINAL_STATES, State
+from nexjob_cli.store import aftermath
+from nexjob_cli.store.database import Database, in_parts
+
+_STANDING = "job, lane, state, run_at, deadline, attempts, failures, interruptions, pending, run_when, cancel"
+
+
+class LastAttempt(NamedTuple):
+    finished_at: int
+    started_at: int | None = None
+    outcome: str | None = None
+    node: str | None = None
+    exit_code: int | None = None
+    error: str | None = None
+    result: str | None = None
+
+
+class Change(NamedTuple):
+    before: Standing
+    verdict: Verdict
+    attempt: LastAttempt | None = None
+
+
+def standings(db: Database, jobs: Sequence[int], lock: str = "") -> list[Standing]:
+    sql = f"SELECT {_STANDING} FROM live WHERE job IN ? ORDER BY job {lock}"
+    return [Standing._make(row) for part in in_parts(jobs) for row in db.rows(sql, part)]
+
+
+def apply(db: Database, changes: Sequence[Change]) -> list[int]:
+    """Write changes to locked rows. Returns the children whose fate is now decided."""
+    for before, verdict, _ in changes:
+        db.count_changes[before.lane, before.state] -= 1
+        db.count_changes[verdict.standing.lane, verdict.standing.state] += 1
+    _live_on(db, [change for change in changes if change.verdict.standing.state not in FINAL_STATES])
+    return _end(db, [change for change in changes if change.verdict.standing.state in FINAL_STATES])
+
+
+def _live_on(db: Database, changes: Sequence[Change]) -> None:
+    for part in in_parts([change.verdict.standing for change in changes]):
+        db.wake_after_commit = True
+        db.execute(
+            """
+            UPDATE live SET lane = c.lane, state = c.state, run_at = c.run_at, wake_at = c.wake_at,
+                attempts = c.attempts, failures = c.failures, interruptions = c.interruptions,
+                node = NULL, claim = NULL, claimed_at = NULL
+            FROM ROWS(job bigint, lane bigint, state text, run_at bigint, wake_at bigint,
+                      attempts integer, failures integer, interruptions integer) c
+            WHERE live.job = c.job
+            """,
+            [
+                (*s[:4], wake_at(s.state, s.run_at, s.deadline), s.attempts, s.failures, s.interruptions)
+                for s in part
+            ],
+        )
+    attempts = [(before.job, before.attempts, *last[:-1]) for before, _, last in changes if last]
+    db.insert("attempt", ("job", "number", *LastAttempt._fields[:-1]), attempts)
+
+
+def _end(db: Database, changes: Sequence[Change]) -> list[int]:
+    if not changes:
+        return []
+    never_ran = LastAttempt(db.now())
+    rows = [
+        (after.job, after.state, after.attempts, reason, int(by_parent) or None, *(last or never_ran))
+        for _, (after, reason, by_parent), last in changes
+    ]
+    db.insert("ended", ("job", "state", "attempts", "reason", "by_parent", *LastAttempt._fields), rows)
+    states = {row[0]: row[1] for row in rows}
+    decided = retire(db, list(states), {job for job, state in states.items() if state != "succeeded"})
+    aftermath.follow(
+        db, [job for job, state in states.items() if state in ("succeeded", "failed", "expired")]
+    )
+    return decided
+
+
+def retire(db: Database, jobs: Sequence[int], unsuccessful: Collection[int] = ()) -> list[int]:
+    """Take jobs that have ended out of `live`, and tell their children. Returns those now decided."""
+    finished_parents: Counter[int] = Counter()
+    doomed = set()
+    for part in in_parts(jobs):
+        db.execute("DELETE FROM live WHERE job IN ?", part)
+        for parent, child in db.rows("SELECT parent, child FROM edge WHERE parent IN ?", part):
+            finished_parents[child] += 1
+            if parent in unsuccessful:
+                doomed.add(child)
+    decided = []
+    for part in in_parts(sorted(finished_parents)):
+        # In id order, so that two nodes finishing parents of the same children cannot deadlock.
+        db.execute("SELECT 1 FROM live WHERE job IN ? ORDER BY job FOR NO KEY UPDATE", part)
+        changed = db.rows(
+            """
+            UPDATE live SET pending = pending - c.finished,
+                wake_at = CASE WHEN pending = c.finished OR (c.doomed = 1 AND run_when = 'success')
+                          THEN 0 ELSE wake_at END
+            FROM ROWS(child bigint, finished integer, doomed integer) c
+            WHERE live.job = c.child
+            RETURNING job, wake_at
+            """,
+            [(child, finished_parents[child], int(child in doomed)) for child in part],
+        )
+        decided += [child for child, wake in changed if wake == 0]
+    return decided
+
+
+def advance(db: Database, jobs: Sequence[int], generations: float = float("inf")) -> list[Verdict]:
+    """Move on jobs whose time has come or whose parents have ended, and then their descendants.
+
+    A job that another transaction holds, or that lies beyond `generations`, keeps its `wake_at` and
+    is left for a later tick.
+    """
+    verdicts = []
+    while jobs and generations:
+        idle = [
+            each for each in standings(db, jobs, "FOR NO KEY UPDATE SKIP LOCKED") if each.state != "running"
+        ]
+        parents = _unsuccessful_parents(db, [each.job for each in idle if each.state == "waiting"])
+        now = db.now()
+        changes = [Change(each, between_attempts(each, parents.get(each.job, ()), now)) for each in idle]
+        ending = [change.before.job for change in changes if change.verdict.standing.state in FINAL_STATES]
+        if held := set(ending).difference(lock_to_end(db, ending)):
+            changes = [change for change in changes if change.before.job not in held]
+        verdicts += [change.verdict for change in changes]
+        jobs = apply(db, changes)
+        generations -= 1
+    if jobs:
+        db.wake_after_commit = True
+    return verdicts
+
+
+def lock_to_end(db: Database, jobs: Sequence[int]) -> list[int]:
+    """Those that no open transaction is giving a child."""
+    sql = "SELECT job FROM live WHERE job IN ? FOR UPDATE SKIP LOCKED"
+    return [job for part in in_parts(jobs) for job in db.ids(sql, part)]
+
+
+def due_to_advance(db: Database, now: int, limit: int) -> list[int]:
+    return db.ids("SELECT job FROM live WHERE wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit)
+
+
+def _unsuccessful_parents(db: Database, jobs: Sequence[int]) -> Mapping[int, list[tuple[int, State]]]:
+    found = defaultdict(list)
+    for part in in_parts(jobs):
+        for child, parent, state in db.rows(
+            """
+            SELECT g.child, g.parent, (SELECT state FROM ended WHERE job = g.parent)
+            FROM edge g WHERE g.child IN ?
+            """,
+            part,
+        ):
+            if state not in (None, "succeeded"):
+                found[child].append((parent, state))
+    return found
