@@ -1,1 +1,44 @@
-"""One command that replaces cron and a job queue."""
+"""One command that replaces cron and a job queue.
+
+Names are imported on first use, so that each command and each job pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nexjob_cli.client.asynchronous import AsyncClient
+    from nexjob_cli.client.client import Client
+    from nexjob_cli.model.errors import ConfigError, DatabaseError, InputError, NexjobError, NotFoundError
+    from nexjob_cli.model.job import Job
+    from nexjob_cli.model.new_job import NewJob
+    from nexjob_cli.runner.context import JobContext
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "ConfigError",
+    "DatabaseError",
+    "InputError",
+    "Job",
+    "JobContext",
+    "NewJob",
+    "NexjobError",
+    "NotFoundError",
+]
+
+_MODULES = {
+    "AsyncClient": "client.asynchronous",
+    "Client": "client.client",
+    "Job": "model.job",
+    "JobContext": "runner.context",
+    "NewJob": "model.new_job",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'model.errors')}"), name)

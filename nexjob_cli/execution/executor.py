@@ -45,6 +45,10 @@ class Executor:
         return self._news.held
 
     @property
+    def running(self) -> list[Attempt]:
+        return [child.running for child in self._site.busy if child.running]
+
+    @property
     def has_news(self) -> bool:
         """Whether `take` would return something worth a transaction."""
         return self._news.is_worth_taking

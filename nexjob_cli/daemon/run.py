@@ -1,0 +1,89 @@
+"""Sets a daemon up, and runs it until it is told to stop."""
+
+import logging
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from typing import NamedTuple
+
+from nexjob_cli.config import Location
+from nexjob_cli.daemon import logs
+from nexjob_cli.daemon.doorbell import Doorbell
+from nexjob_cli.daemon.pulse import Pulse
+from nexjob_cli.daemon.reach import reach
+from nexjob_cli.daemon.reloader import Reloader, load_to_run
+from nexjob_cli.daemon.signals import Signals
+from nexjob_cli.daemon.supervisor import Ending, Supervisor, Surroundings
+from nexjob_cli.daemon.systemd import Notifier
+from nexjob_cli.daemon.ticker import Ticker
+from nexjob_cli.execution.executor import Executor
+from nexjob_cli.model import address
+from nexjob_cli.model.declaration import JobsFile
+from nexjob_cli.node.node import Node, Orders
+from nexjob_cli.store.connect import connect
+
+log = logging.getLogger("nexjob")
+
+_LEAST_PATIENCE = 3.0
+
+
+class DaemonOptions(NamedTuple):
+    location: Location
+    workers: int | None = None
+    queues: tuple[str, ...] = ()
+    python: str | None = None  # absolute
+    burst: bool = False
+    log_format: logs.LogFormat = "text"
+
+
+def run_daemon(options: DaemonOptions) -> int:
+    """Call from the main thread. Returns the exit code, or raises NexjobError if it cannot start."""
+    doorbell, pulse_bell = Doorbell(), Doorbell()
+    signals = Signals(doorbell)
+    logs.set_up(options.log_format)
+    file = load_to_run(options.location.config, options.python)
+    for warning in file.warnings:
+        log.warning("%s", warning)
+    database = options.location.database
+    reloader = Reloader(file, options.python, doorbell)
+    around = Surroundings(
+        signals, reloader, Notifier(), address.shown(database), options.burst, address.is_postgres(database)
+    )
+    with reach(options.location) as variables:
+        while True:
+            ending, file = _serve(options, file, around, variables, doorbell, pulse_bell)
+            if ending is not Ending.DISOWNED or signals.stops:
+                break
+            log.error("this node was given up for dead and its jobs were taken over: joining again")
+    if ending is Ending.CLEAN:
+        log.info("stopped")
+        return 0
+    log.error("stopped with outcomes that could not be recorded: those jobs count as interrupted")
+    return 1
+
+
+def _serve(
+    options: DaemonOptions,
+    file: JobsFile,
+    around: Surroundings,
+    variables: Mapping[str, str],
+    doorbell: Doorbell,
+    pulse_bell: Doorbell,
+) -> tuple[Ending, JobsFile]:
+    """One identity's life. Leaving it kills whatever that identity started."""
+    database, token = options.location.database, os.urandom(8).hex()
+    node = Node(file, token, queues=options.queues, workers=options.workers)
+    db = connect(database, patience=max(_LEAST_PATIENCE, file.lease))
+    db.node_token = token
+    with ExitStack() as cleanup:
+        ticker = cleanup.enter_context(closing(Ticker[Orders](db, database, doorbell)))
+        pulse = cleanup.enter_context(closing(Pulse(database, node, doorbell, pulse_bell)))
+        node.join(db)
+        pulse.start()
+        executor = Executor(
+            workers=node.profile.workers, token=token, key_prefix=db.identity, reach=variables
+        )
+        cleanup.callback(executor.close)
+        executor.watch(doorbell.fileno(), doorbell.answer)
+        supervisor = Supervisor(node, executor, ticker, pulse, around)
+        return supervisor.run(), supervisor.file

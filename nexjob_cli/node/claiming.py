@@ -1,0 +1,131 @@
+"""Opens the lanes that this node may serve, and turns the jobs that it claims into attempts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from nexjob_cli.model import alerts
+from nexjob_cli.model.attempt import Attempt, Outcome, Room, Task
+from nexjob_cli.model.checks import storable
+from nexjob_cli.model.declaration import JobsFile
+from nexjob_cli.model.gate import gate
+from nexjob_cli.model.member import Profile
+from nexjob_cli.model.times import SECOND
+from nexjob_cli.node.limiter import Limiter
+from nexjob_cli.node.picking import Picker, Turns
+from nexjob_cli.node.routes import Route, Routes
+from nexjob_cli.store import claims
+from nexjob_cli.store.database import Database, Row
+from nexjob_cli.store.insertion import Insertion
+from nexjob_cli.store.lanes import lanes_by_id, policies_by_id
+
+_LOOK_AGAIN = 5 * SECOND
+
+
+class _Foreign(NamedTuple):
+    why: str
+    task: Task
+    look_at: int
+
+
+@dataclass(slots=True)
+class Claimed:
+    attempts: list[Attempt] = field(default_factory=list)
+    probes: list[Task] = field(default_factory=list)
+    look_at: list[int] = field(default_factory=list)  # when a closed lane may open
+    passed_over: bool = False
+    was_full: bool = False
+    has_more: bool = False  # something could start now, had this tick been able to take it
+
+
+class Claimer:
+    def __init__(self, file: JobsFile) -> None:
+        self._routes = Routes(file)
+        self._turns = Turns()
+        self._foreign: dict[int, _Foreign] = {}
+        self.refused: dict[int, str] = {}  # by lane
+
+    def learn(self, outcomes: Sequence[Outcome], probes: Sequence[tuple[Task, str | None]], now: int) -> None:
+        """Note which entrypoints this node cannot load, and which it can again."""
+        missing = [(each.attempt.task, each.error or "") for each in outcomes if each.kind == "foreign"]
+        for task, why in [*missing, *probes]:
+            if why is None:
+                self._foreign.pop(task.lane, None)
+                self.refused.pop(task.lane, None)
+            else:
+                self._foreign[task.lane] = _Foreign(why, task, now + _LOOK_AGAIN)
+                self.refused[task.lane] = (
+                    f"no node can load {task.launch.entrypoint} ({storable(why, 500)}): "
+                    "deploy it, or cancel the job if the name is wrong"
+                )
+
+    def claim(
+        self, db: Database, node: int, number: int, profile: Profile, paused: Collection[str], room: Room
+    ) -> Claimed:
+        claimed, now = Claimed(), db.now()
+        ready = claims.ready_lanes(db)
+        lanes = lanes_by_id(db, ready)
+        served = [self._routes.of(lane, lanes[lane]) for lane in ready if profile.serves(lanes[lane])]
+        routes = {route.id: opened for route in served if (opened := self._open(route, paused, now, claimed))}
+        if not routes:
+            return claimed
+
+        def take(jobs: list[int]) -> None:
+            claimed.attempts += self._attempts(db, routes, jobs, claims.take(db, jobs, node, number, now))
+
+        limiter = Limiter(db, node, now)
+        picker = Picker(db, routes, limiter, self._turns, room, take)
+        picker.run()
+        claimed.look_at += limiter.commit()
+        claimed.has_more = limiter.was_contended
+        claimed.passed_over, claimed.was_full = picker.passed_over, picker.is_full
+        self._announce_starts(db, routes, claimed, now)
+        return claimed
+
+    def _open(self, route: Route, paused: Collection[str], now: int, claimed: Claimed) -> Route | None:
+        if route.refusal:
+            self.refused[route.id] = route.refusal
+            return None
+        if foreign := self._foreign.get(route.id):
+            if foreign.look_at <= now:
+                claimed.probes.append(foreign.task)
+                foreign = self._foreign[route.id] = foreign._replace(look_at=now + _LOOK_AGAIN)
+            claimed.look_at.append(foreign.look_at)
+            return None
+        if closed := gate(route.lane, route.rules, route.lane.queue in paused, now):
+            claimed.look_at += [closed.until] if closed.until else []
+            return None
+        if not route.solo and not all(window.is_open(now + SECOND) for _, window in route.rules.windows):
+            return replace(route, solo=True, tasks={})  # a job claimed ahead might start too late
+        return route
+
+    def _attempts(
+        self, db: Database, routes: dict[int, Route], order: list[int], rows: list[Row]
+    ) -> list[Attempt]:
+        kinds = {(row[2], row[3]) for row in rows}
+        policies = policies_by_id(db, [policy for _, policy in kinds])
+        tasks = {kind: self._routes.task(routes[kind[0]], kind[1], policies[kind[1]]) for kind in kinds}
+        found = {
+            job: Attempt(job, number, tasks[lane, policy], input, details)
+            for job, number, lane, policy, input, details, _ in rows
+        }
+        if special := {lane for lane, _ in kinds if routes[lane].is_one_of_a_kind}:
+            for attempt in found.values():
+                if attempt.task.lane in special:
+                    attempt.task = self._routes.own_task(attempt.task, attempt.details or "")
+        if with_a_past := [row[0] for row in rows if row[6] or row[1] > 1]:
+            for job, carried in claims.carried(db, with_a_past).items():
+                found[job].carried = carried
+        return [found[job] for job in order]
+
+    def _announce_starts(self, db: Database, routes: dict[int, Route], claimed: Claimed, now: int) -> None:
+        if any(task.policy.ping for route in routes.values() for task in route.tasks.values()) and (
+            pings := [
+                alerts.start_ping(routes[attempt.task.lane].lane, destination)
+                for attempt in claimed.attempts
+                if attempt.number == 1 and (destination := attempt.task.policy.ping)
+            ]
+        ):
+            Insertion(db).add(pings)
+            claimed.look_at.append(now)
+            claimed.has_more = True

@@ -1,0 +1,193 @@
+"""Chooses which of the jobs that may start do so now.
+
+Higher queues go first, and equal ones take turns. Within a queue higher priorities go first, groups
+take turns, and a group's jobs go oldest first, across all of the queue's lanes.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, groupby, repeat, zip_longest
+
+from nexjob_cli.model.attempt import Room
+from nexjob_cli.node.limiter import Limiter
+from nexjob_cli.node.routes import Route
+from nexjob_cli.store import claims
+from nexjob_cli.store.claims import Head, Stream
+from nexjob_cli.store.database import Database
+
+_ABOVE_EVERY_PRIORITY = 2**31
+
+
+@dataclass(slots=True)
+class Turns:
+    """Who was served last. It outlives a tick."""
+
+    queue: dict[int, str] = field(default_factory=dict)  # by the priority of the queues
+    group: dict[str, str] = field(default_factory=dict)  # by queue
+
+
+class Picker:
+    """One tick's choices. `take` is called with each set of jobs, in the order in which they should start."""
+
+    def __init__(
+        self,
+        db: Database,
+        routes: Mapping[int, Route],
+        limiter: Limiter,
+        turns: Turns,
+        room: Room,
+        take: Callable[[list[int]], None],
+    ) -> None:
+        self.passed_over = False  # jobs that another node may have found locked
+        self._db = db
+        self._routes = routes
+        self._limiter = limiter
+        self._turns = turns
+        self._slots, self._ahead = room
+        self._take = take
+        self._now = db.now()
+        self._spent: set[Stream] = set()
+
+    @property
+    def is_full(self) -> bool:
+        return not self._slots and not self._ahead
+
+    def run(self) -> None:
+        by_queue: dict[tuple[int, str], list[Head]] = defaultdict(list)
+        for head in claims.heads(self._db, [(lane, _ABOVE_EVERY_PRIORITY) for lane in self._routes]):
+            route = self._routes[head.lane]
+            by_queue[-route.rules.queue.priority, route.lane.queue].append(head)
+        for rank, keys in groupby(sorted(by_queue), key=lambda key: key[0]):
+            self._serve_equal_queues(rank, {queue: by_queue[rank, queue] for _, queue in keys})
+
+    def _serve_equal_queues(self, rank: int, queues: dict[str, list[Head]]) -> None:
+        while waiting := [queue for queue in _in_turn(queues, self._turns.queue.get(rank)) if queues[queue]]:
+            for place, queue in enumerate(waiting):
+                room = self._room_for(queues[queue])
+                if not room:
+                    queues[queue] = []
+                elif self._serve_queue(queue, queues[queue], _share(room, len(waiting) - place)):
+                    self._turns.queue[rank] = queue
+
+    def _serve_queue(self, queue: str, heads: list[Head], wanted: int) -> int:
+        """Leaves in `heads` the lanes that may have more."""
+        taken = 0
+        while heads and taken < wanted and self._room_for(heads):
+            top = max(head.priority for head in heads)
+            level = [head for head in heads if head.priority == top and self._may_start(head.lane)]
+            taken += self._serve_level(queue, level, wanted - taken)
+            if taken < wanted and self._room_for(heads):
+                lower = [(head.lane, top) for head in level if self._may_start(head.lane)]
+                heads[:] = [head for head in heads if head.priority < top]
+                heads += claims.heads(self._db, lower) if lower else []
+        return taken
+
+    def _serve_level(self, queue: str, level: list[Head], wanted: int) -> int:
+        taken, reach = 0, 2
+        while level := [head for head in level if self._may_start(head.lane)]:
+            count = min(wanted - taken, self._room_for(level))
+            if all(self._routes[head.lane].solo for head in level):
+                count = min(count, self._most_that_could_start(level))
+            groups = self._next_groups(queue, level, count) if count else {}
+            if not groups:
+                break
+            # A group's oldest jobs may lie in any of its lanes. Look a little way into each, then further.
+            each = _share(count, len(groups))
+            limit = min(each, _share(reach * each, max(map(len, groups.values()))))
+            peeked = claims.peek(self._db, list(chain(*groups.values())), limit, self._now)
+            chosen = self._choose(
+                queue, [_line(streams, peeked, limit) for streams in groups.values()], count
+            )
+            if chosen:
+                self._take(chosen)
+            self._note_spent(peeked, limit, set(chosen))
+            taken, reach = taken + len(chosen), reach * 2
+        return taken
+
+    def _next_groups(self, queue: str, level: Sequence[Head], count: int) -> dict[str, list[Stream]]:
+        """Up to `count` groups, whose turn comes next, with their streams."""
+        last = self._turns.group.get(queue)
+        full = self._limiter.full_groups(self._routes[level[0].lane])
+        streams = defaultdict(list)
+        for head in level:
+            for group in self._groups_of(head, last, count + len(full) + len(self._spent)):
+                stream = Stream(head.lane, head.priority, group)
+                if group not in full and stream not in self._spent:
+                    streams[group].append(stream)
+        return {group: streams[group] for group in _in_turn(streams, last)[:count]}
+
+    def _groups_of(self, head: Head, last: str | None, limit: int) -> set[str]:
+        if not head.grouped:
+            return {""}
+        following = [] if last is None else claims.groups_from(self._db, head, last + "\x01", limit)
+        if len(following) < limit:
+            following += claims.groups_from(self._db, head, "", limit - len(following))
+        return set(following)
+
+    def _choose(self, queue: str, lines: list[list[tuple[int, Stream]]], count: int) -> list[int]:
+        in_turn = lines[0] if len(lines) == 1 else list(filter(None, chain(*zip_longest(*lines))))
+        chosen: list[int] = []
+        for job, stream in in_turn:
+            route = self._routes[stream.lane]
+            if not route.solo:
+                if self._ahead:
+                    self._ahead -= 1
+                elif self._slots:
+                    self._slots -= 1
+                else:
+                    break
+            elif not self._slots and not route.is_spare:
+                self._ahead = 0  # it needs a worker to itself, and nothing behind it may keep them all busy
+                break
+            elif self._limiter.admit(route, stream.group, job):
+                self._slots -= not route.is_spare
+            else:
+                self._spent.add(stream)
+                continue
+            chosen.append(job)
+            last = stream
+            if len(chosen) == count:
+                break
+        if chosen:
+            self._turns.group[queue] = last.group
+        return chosen
+
+    def _note_spent(self, peeked: Mapping[Stream, list[int]], limit: int, chosen: set[int]) -> None:
+        for stream, jobs in peeked.items():
+            if jobs and jobs[-1] not in chosen:
+                self.passed_over = True
+            elif len(jobs) < limit:
+                self._spent.add(stream)
+
+    def _may_start(self, lane: int) -> bool:
+        route = self._routes[lane]
+        return not route.solo or self._limiter.left(route) > 0
+
+    def _room_for(self, heads: Sequence[Head]) -> int:
+        route = self._routes[heads[0].lane]
+        return max(0, self._limiter.left(route)) if route.is_spare else self._slots + self._ahead
+
+    def _most_that_could_start(self, level: Sequence[Head]) -> int:
+        """At least 1, so that a job with no worker free is met, and stops the claiming of those behind it."""
+        allowed = sum(self._limiter.left(self._routes[head.lane]) for head in level)
+        return allowed if self._routes[level[0].lane].is_spare else min(allowed, max(1, self._slots))
+
+
+def _line(
+    streams: Sequence[Stream], peeked: Mapping[Stream, list[int]], limit: int
+) -> list[tuple[int, Stream]]:
+    """A group's jobs, oldest first, as far as it is certain that none was missed."""
+    pairs: Iterator[tuple[int, Stream]] = chain(*(zip(peeked[each], repeat(each)) for each in streams))
+    if len(streams) == 1:
+        return list(pairs)
+    horizon = min((peeked[each][-1] for each in streams if len(peeked[each]) == limit), default=float("inf"))
+    return sorted(pair for pair in pairs if pair[0] <= horizon)
+
+
+def _in_turn(names: Mapping[str, object], last: str | None) -> list[str]:
+    return sorted(names, key=lambda name: (last is not None and name <= last, name))
+
+
+def _share(total: int, among: int) -> int:
+    return -(-total // among)
