@@ -6,6 +6,8 @@ Names are imported on first use, so that each command and each job pays only for
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from nexjob_cli.model.version import VERSION as __version__  # noqa: F401
+
 if TYPE_CHECKING:
     from nexjob_cli.client.asynchronous import AsyncClient
     from nexjob_cli.client.client import Client
@@ -13,8 +15,6 @@ if TYPE_CHECKING:
     from nexjob_cli.model.job import Job
     from nexjob_cli.model.new_job import NewJob
     from nexjob_cli.runner.context import JobContext
-
-__version__ = "0.1.0"
 
 __all__ = [
     "AsyncClient",

@@ -21,7 +21,7 @@ def _threaded(
     async def call(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> R:
         return await asyncio.to_thread(method, self._client, *args, **kwargs)
 
-    return wraps(method)(call)  # type: ignore[return-value]
+    return wraps(method)(call)
 
 
 class AsyncClient:

@@ -9,6 +9,7 @@ from nexjob_cli.client.setting import Setting
 from nexjob_cli.model import checks
 from nexjob_cli.model.durations import parse_duration
 from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.hints import did_you_mean
 from nexjob_cli.model.job import STATES, Selection
 from nexjob_cli.model.new_job import Duration
 from nexjob_cli.model.times import SECOND, micros, parse_time
@@ -29,7 +30,7 @@ class Filters(TypedDict, total=False):
 
 def selection_of(filters: Filters, setting: Setting) -> Selection:
     for key in filters.keys() - Filters.__annotations__.keys():
-        raise TypeError(f"unknown filter {key!r}{checks.suggestion(key, Filters.__annotations__)}")
+        raise TypeError(f"unknown filter {key!r}{did_you_mean(key, Filters.__annotations__)}")
     ids, name, app, batch, since = (filters.get(key) for key in ("ids", "name", "app", "batch", "since"))
     states = [part for each in checks.several(filters.get("state")) for part in str(each).split(",")]
     return Selection(

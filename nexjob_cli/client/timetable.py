@@ -11,6 +11,7 @@ from nexjob_cli.model import checks
 from nexjob_cli.model.catalog import Declared
 from nexjob_cli.model.codec import compact
 from nexjob_cli.model.errors import InputError, NotFoundError
+from nexjob_cli.model.hints import did_you_mean
 from nexjob_cli.model.job import State
 from nexjob_cli.model.new_job import NewJob
 from nexjob_cli.model.occurrences import MAX_CATCH_UP, cursor_after
@@ -129,8 +130,8 @@ def require(db: Database, setting: Setting, name: str, app: str | None) -> Sched
 
 
 def unknown(db: Database, name: str) -> NotFoundError:
-    hint = checks.suggestion(name, [each.name for each in schedules.listed(db)])
-    return NotFoundError(f"there is no schedule {name!r}{hint}: `nexjob schedule ls` lists them")
+    hint = did_you_mean(name, [each.name for each in schedules.listed(db)])
+    return NotFoundError(f"there is no schedule {name!r}{hint or ': `nexjob schedule ls` lists them'}")
 
 
 def is_in_own_file(setting: Setting, name: str) -> bool:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from nexjob_cli.model.checks import suggestion
 from nexjob_cli.model.declaration import App, Declaration
 from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.hints import did_you_mean
 
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _ENTRYPOINT = re.compile(rf"[\w-]+(\.[\w-]+)*:{_DOTTED}")
@@ -83,8 +83,11 @@ class Catalog:
             return Declared(owner, owner.entrypoint_defaults._replace(entrypoint=target))
         known = [name for source in self._sources for name in source.names()]
         raise InputError(
-            f"unknown job {target!r}{suggestion(target, known)}: declare it in the jobs file, "
-            "or give a Python entrypoint as module:function"
+            f"unknown job {target!r}"
+            + (
+                did_you_mean(target, known)
+                or ": declare it in the jobs file, or name a function as module:function"
+            )
         )
 
     def step(self, app: App, name: str) -> Declaration:

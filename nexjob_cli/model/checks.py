@@ -3,16 +3,14 @@
 import json
 import re
 from collections.abc import Collection, Iterable
-from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from nexjob_cli.model.errors import InputError
-from nexjob_cli.runner.values import to_json
+from nexjob_cli.model.hints import quoted
+from nexjob_cli.runner.values import MAX_JSON_BYTES, MAX_JSON_DEPTH, to_json
 
 T = TypeVar("T", bound=str)
 
-MAX_INPUT_BYTES = 1 << 20
-MAX_JSON_DEPTH = 100
 MAX_TAGS = 64
 MAX_BATCH = 1_000_000
 MAX_NAME = 200
@@ -24,23 +22,23 @@ _TOO_DEEP = f"is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
 
 def text(what: str, value: object, longest: int = 256) -> str:
     if not isinstance(value, str) or not value:
-        raise InputError(f"{what} must be text and not empty, but is {_glimpse(value)}")
+        raise InputError(f"{what} must be text and not empty, but is {quoted(value)}")
     if len(value) > longest:
         raise InputError(f"{what} has {len(value):,} characters, and the limit is {longest:,}")
     if _UNSTORABLE.search(value):
-        raise InputError(f"{what} holds a NUL or bytes that are not UTF-8: {_glimpse(value)}")
+        raise InputError(f"{what} holds a NUL or bytes that are not UTF-8: {quoted(value)}")
     return value
 
 
 def integer(what: str, value: object, least: int = -(2**31), most: int = 2**31 - 1) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
-        raise InputError(f"{what} must be a whole number from {least} to {most}, but is {_glimpse(value)}")
+        raise InputError(f"{what} must be a whole number from {least} to {most}, but is {quoted(value)}")
     return value
 
 
 def flag(what: str, value: object) -> bool:
     if not isinstance(value, bool):
-        raise InputError(f"{what} must be true or false, but is {_glimpse(value)}")
+        raise InputError(f"{what} must be true or false, but is {quoted(value)}")
     return value
 
 
@@ -48,7 +46,7 @@ def choice(what: str, value: object, options: Collection[T]) -> T:
     for option in options:
         if isinstance(value, str) and value.strip().lower() == option:
             return option
-    raise InputError(f"{what} must be one of {', '.join(options)}, but is {_glimpse(value)}")
+    raise InputError(f"{what} must be one of {', '.join(options)}, but is {quoted(value)}")
 
 
 def several(value: Any) -> tuple[Any, ...]:
@@ -63,11 +61,6 @@ def tags(values: Iterable[object]) -> tuple[str, ...]:
     if len(distinct) > MAX_TAGS:
         raise InputError(f"a job has {len(distinct)} tags, and the limit is {MAX_TAGS}")
     return distinct
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    close = get_close_matches(word, list(known), n=1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
 
 
 def storable(message: str, longest: int = 4000) -> str:
@@ -89,8 +82,8 @@ def input_json(value: object) -> str:
 
 def _check_extent(encoded: str) -> None:
     # Escapes take up to six times the room of the text that the user gave, and do not count against it.
-    if len(encoded) > MAX_INPUT_BYTES and (
-        len(encoded) > 6 * MAX_INPUT_BYTES or _unescaped_size(encoded) > MAX_INPUT_BYTES
+    if len(encoded) > MAX_JSON_BYTES and (
+        len(encoded) > 6 * MAX_JSON_BYTES or _unescaped_size(encoded) > MAX_JSON_BYTES
     ):
         raise InputError("input is larger than the limit of 1 MiB: pass a path or an id instead")
     if encoded.count("[") + encoded.count("{") > MAX_JSON_DEPTH and _too_deep(json.loads(encoded)):
@@ -112,8 +105,3 @@ def _too_deep(value: object) -> bool:
             for child in (item.values() if isinstance(item, dict) else item)
         ]
     return any(isinstance(item, dict | list) for item in level)
-
-
-def _glimpse(value: object) -> str:
-    shown = repr(value)
-    return shown if len(shown) <= 60 else shown[:57] + "..."

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple, TypedDict
 
-from nexjob_cli.model.checks import suggestion
 from nexjob_cli.model.declaration import When
 from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.hints import did_you_mean
 
 Duration = str | float | timedelta
 Target = str | Callable[..., Any]
@@ -77,5 +77,5 @@ def from_record(record: object) -> NewJob:
         raise InputError('a record must be an object such as {"target": "mymod:job", "input": {}}')
     fields = {_ALIASES.get(key, str(key)): value for key, value in record.items()}
     for key in fields.keys() - NewJob._fields:
-        raise InputError(f"unknown key {key!r}{suggestion(key, NewJob._fields)}")
+        raise InputError(f"unknown key {key!r}{did_you_mean(key, NewJob._fields)}")
     return NewJob(**fields)

@@ -10,6 +10,7 @@ from nexjob_cli.model import checks
 from nexjob_cli.model.catalog import Catalog, Declared
 from nexjob_cli.model.draft import Draft, Stencil
 from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.hints import did_you_mean
 from nexjob_cli.model.new_job import NewJob
 from nexjob_cli.model.stencils import Occasion, stencil_for
 from nexjob_cli.model.workflow import steps_of
@@ -173,7 +174,7 @@ class Plan:
     def _refuse_unresolved(self) -> None:
         for ref, waiting in self._held_back.items():
             if ref not in self._refs:
-                hint = checks.suggestion(ref, self._refs)
+                hint = did_you_mean(ref, self._refs)
                 raise InputError(f"record {waiting[0].index + 1}: no job here has the ref {ref!r}{hint}")
         if self._held_back:
             raise InputError(f"these refs wait for each other: {', '.join(sorted(self._held_back)[:10])}")

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import nexjob_cli
 from nexjob_cli.model.declaration import JobsFile
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.member import Member, Profile
 from nexjob_cli.model.times import SECOND
+from nexjob_cli.model.version import VERSION
 from nexjob_cli.node import recovery, scheduling
 from nexjob_cli.store import nodes, publishing
 from nexjob_cli.store.database import Database
@@ -24,7 +24,7 @@ def profile_for(file: JobsFile, token: str, queues: Sequence[str], workers: int 
         pid=os.getpid(),
         machine=nodes.this_machine(),
         process_started=nodes.process_start(os.getpid()) or 0,
-        version=nexjob_cli.__version__,
+        version=VERSION,
         app=file.app.name,
         queues=tuple(dict.fromkeys(queues or (file.app.default_queue, *file.app.queues))),
         workers=workers or file.workers,
