@@ -17,12 +17,13 @@ from nexjob_cli.client.setting import Setting
 from nexjob_cli.config import locate
 from nexjob_cli.model import address, checks
 from nexjob_cli.model.declaration import JobsFile
+from nexjob_cli.model.durations import parse_duration
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.job import AttemptRecord, Changes, Job, Selection, State
 from nexjob_cli.model.new_job import Duration, JobOptions, NewJob, Target
-from nexjob_cli.model.status import NodeStatus, QueueStatus, Status
-from nexjob_cli.model.times import to_datetime
-from nexjob_cli.store import control, jobs, lanes, output, queues, scratch, search, tally
+from nexjob_cli.model.status import Activity, NodeStatus, QueueStatus, Status
+from nexjob_cli.model.times import micros, to_datetime
+from nexjob_cli.store import activity, control, jobs, lanes, output, queues, scratch, search, tally
 from nexjob_cli.store.connect import Clock
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.requeue import requeue
@@ -266,6 +267,15 @@ class Client(ScheduleMethods):
         """How many jobs are in each state. This is quick however many there are."""
         with self._pool.reading() as db:
             return tally.by_state(db, lanes.matching_lanes(db, queues=queues) if queues else None)
+
+    def activity(
+        self, queues: Collection[str] = (), *, within: Duration | None = None
+    ) -> builtins.list[Activity]:
+        """Jobs that ended: by quarter of an hour `within` the last day at most, or else in all."""
+        with self._pool.reading() as db:
+            return activity.read(
+                db, queues, None if within is None else db.now() - micros(parse_duration(within))
+            )
 
     def why_unserved(self, id: int) -> builtins.list[str]:
         """Why no live daemon would take this job, or others of its batch. Empty if one would."""

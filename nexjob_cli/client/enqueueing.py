@@ -64,7 +64,7 @@ def _transaction(setting: Setting, connection: object, spool: _Spool) -> Iterato
     with setting.pool.connection(create=True) as own:
         db = own
         if connection is not None:
-            from nexjob_cli.store.postgres import BorrowedPostgres
+            from nexjob_cli.store.postgres_borrowed import BorrowedPostgres
 
             # Rows that others share are committed first, or they would wait for the caller's transaction.
             with own.write():

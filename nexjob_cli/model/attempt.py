@@ -46,6 +46,7 @@ class Attempt:
     details: str | None = None
     # JSON object, each key optional: parent_results, checkpoint.
     carried: str | None = None
+    waited: int = 0  # from being free to start until it was claimed
 
 
 @dataclass(slots=True, eq=False)

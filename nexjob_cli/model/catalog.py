@@ -82,13 +82,8 @@ class Catalog:
         if is_entrypoint:
             return Declared(owner, owner.entrypoint_defaults._replace(entrypoint=target))
         known = [name for source in self._sources for name in source.names()]
-        raise InputError(
-            f"unknown job {target!r}"
-            + (
-                did_you_mean(target, known)
-                or ": declare it in the jobs file, or name a function as module:function"
-            )
-        )
+        hint = ": declare it in the jobs file, or name a function as module:function"
+        raise InputError(f"unknown job {target!r}{did_you_mean(target, known) or hint}")
 
     def step(self, app: App, name: str) -> Declaration:
         """A job that another one of the same app refers to."""

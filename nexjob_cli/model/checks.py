@@ -1,23 +1,20 @@
 """Checks on what callers hand in. What passes them can be stored faithfully by both databases."""
 
-import json
 import re
 from collections.abc import Collection, Iterable
 from typing import Any, TypeVar
 
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.hints import quoted
-from nexjob_cli.runner.values import MAX_JSON_BYTES, MAX_JSON_DEPTH, to_json
+from nexjob_cli.runner.values import MAX_TAG_LENGTH, MAX_TAGS, to_limited_json
 
 T = TypeVar("T", bound=str)
 
-MAX_TAGS = 64
 MAX_BATCH = 1_000_000
 MAX_NAME = 200
 MAX_ID = 2**63 - 1
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_TOO_DEEP = f"is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
 
 
 def text(what: str, value: object, longest: int = 256) -> str:
@@ -57,7 +54,7 @@ def several(value: Any) -> tuple[Any, ...]:
 
 
 def tags(values: Iterable[object]) -> tuple[str, ...]:
-    distinct = tuple(dict.fromkeys([text("a tag", value) for value in values]))
+    distinct = tuple(dict.fromkeys([text("a tag", value, MAX_TAG_LENGTH) for value in values]))
     if len(distinct) > MAX_TAGS:
         raise InputError(f"a job has {len(distinct)} tags, and the limit is {MAX_TAGS}")
     return distinct
@@ -70,38 +67,6 @@ def storable(message: str, longest: int = 4000) -> str:
 
 def input_json(value: object) -> str:
     try:
-        encoded = to_json(value)
-    except RecursionError:
-        raise InputError(f"input {_TOO_DEEP}") from None
+        return to_limited_json(value, "it")
     except (TypeError, ValueError) as error:
-        raise InputError(f"input cannot be stored as JSON: {error}") from None
-    if len(encoded) > 2 * MAX_JSON_DEPTH:
-        _check_extent(encoded)
-    return encoded
-
-
-def _check_extent(encoded: str) -> None:
-    # Escapes take up to six times the room of the text that the user gave, and do not count against it.
-    if len(encoded) > MAX_JSON_BYTES and (
-        len(encoded) > 6 * MAX_JSON_BYTES or _unescaped_size(encoded) > MAX_JSON_BYTES
-    ):
-        raise InputError("input is larger than the limit of 1 MiB: pass a path or an id instead")
-    if encoded.count("[") + encoded.count("{") > MAX_JSON_DEPTH and _too_deep(json.loads(encoded)):
-        raise InputError(f"input {_TOO_DEEP}")
-
-
-def _unescaped_size(encoded: str) -> int:
-    unescaped = json.dumps(json.loads(encoded), ensure_ascii=False, separators=(",", ":"))
-    return len(unescaped.encode(errors="surrogatepass"))
-
-
-def _too_deep(value: object) -> bool:
-    level = [value]
-    for _ in range(MAX_JSON_DEPTH):
-        level = [
-            child
-            for item in level
-            if isinstance(item, dict | list)
-            for child in (item.values() if isinstance(item, dict) else item)
-        ]
-    return any(isinstance(item, dict | list) for item in level)
+        raise InputError(f"the input cannot be stored: {error}") from None

@@ -74,6 +74,8 @@ def between_attempts(idle: Standing, unsuccessful: Sequence[tuple[int, State]], 
             return Verdict(idle)
         if idle.when == "failure" and not any(state in ("failed", "expired") for _, state in unsuccessful):
             return Verdict(idle._replace(state="skipped"), "it runs only if a parent fails, and none did")
+        if idle.run_at <= now:
+            return Verdict(idle._replace(state="queued", run_at=now))
     if idle.run_at <= now or idle.state == "queued":
         return Verdict(idle._replace(state="queued"))
     return Verdict(idle._replace(state="retrying" if idle.state == "retrying" else "scheduled"))

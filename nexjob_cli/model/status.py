@@ -5,6 +5,9 @@ from datetime import datetime
 
 from nexjob_cli.model.job import State, View
 
+# Upper bounds, in seconds, of the classes that jobs' durations are counted in. One more class has no bound.
+DURATION_BOUNDS = (0.001, 0.01, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 21600.0)
+
 
 @dataclass(slots=True)
 class NodeStatus(View):
@@ -93,3 +96,18 @@ class Status(View):
     schedules: list[ScheduleStatus]
     problems: list[str]  # what makes `status --check` fail
     warnings: list[str]
+
+
+@dataclass(slots=True)
+class Activity(View):
+    """The jobs of a queue that ended in one state: within a quarter of an hour, or ever."""
+
+    period: datetime | None
+    queue: str
+    state: State
+    jobs: int = 0
+    started: int = 0  # those that ended with an attempt, which the figures below are about
+    ran: float = 0.0  # seconds in all
+    waited: float = 0.0  # seconds in all, from being free to start until that attempt was claimed
+    # For totals only: how many fall in each class of DURATION_BOUNDS.
+    by_duration: list[int] = field(default_factory=lambda: [0] * (len(DURATION_BOUNDS) + 1))

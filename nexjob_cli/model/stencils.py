@@ -16,6 +16,7 @@ from nexjob_cli.model.lane import ALERT_QUEUE, Kind, Lane
 from nexjob_cli.model.new_job import NewJob
 from nexjob_cli.model.policy import Policy
 from nexjob_cli.model.times import micros, parse_time, to_datetime, zone
+from nexjob_cli.runner.values import MAX_TAGS
 
 _LONGEST_ARGUMENT = 128 * 1024 - 1  # what Linux passes to a program
 _LOOKS_LIKE_A_TIME = re.compile(r"\s*(\d{1,2}:\d\d\s*$|\d{4}-\d)")
@@ -120,8 +121,8 @@ def _details(job: NewJob, stencil: Stencil, occasion: Occasion) -> dict[str, Any
 
 
 def _context(given: object) -> dict[str, str]:
-    if not isinstance(given, Mapping) or len(given) > checks.MAX_TAGS:
-        raise InputError(f"context must be a map of at most {checks.MAX_TAGS} strings")
+    if not isinstance(given, Mapping) or len(given) > MAX_TAGS:
+        raise InputError(f"context must be a map of at most {MAX_TAGS} strings")
     return {
         checks.text("a context key", key): value
         if value == ""

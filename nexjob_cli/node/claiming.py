@@ -102,12 +102,13 @@ class Claimer:
     def _attempts(
         self, db: Database, routes: dict[int, Route], order: list[int], rows: list[Row]
     ) -> list[Attempt]:
+        now = db.now()
         kinds = {(row[2], row[3]) for row in rows}
         policies = policies_by_id(db, [policy for _, policy in kinds])
         tasks = {kind: self._routes.task(routes[kind[0]], kind[1], policies[kind[1]]) for kind in kinds}
         found = {
-            job: Attempt(job, number, tasks[lane, policy], input, details)
-            for job, number, lane, policy, input, details, _ in rows
+            job: Attempt(job, number, tasks[lane, policy], input, details, None, now - due)
+            for job, number, lane, policy, input, details, _, due in rows
         }
         if special := {lane for lane, _ in kinds if routes[lane].is_one_of_a_kind}:
             for attempt in found.values():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nexjob_cli.model.declaration import DAY, JobsFile
 from nexjob_cli.model.times import micros
-from nexjob_cli.store import publishing, retention, tally
+from nexjob_cli.store import activity, publishing, retention, tally
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.lanes import lanes_by_id
 from nexjob_cli.store.retention import Finished
@@ -30,6 +30,7 @@ class Sweeper:
         periods = [keep for keep in (file.keep_succeeded, file.keep_failed) if keep is not None]
         if self._cursor is None:
             tally.fold(db)
+            activity.fold(db)
             # A daemon with no file must not apply the default periods to an app whose file has others.
             if periods and (file.path or file.app.name not in publishing.merged_versions(db)):
                 self._begin(db, file)

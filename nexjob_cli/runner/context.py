@@ -8,13 +8,11 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Protocol
 
-from .values import entrypoint_of, shorten, to_json, to_limited_json
+from .values import MAX_TAG_LENGTH, MAX_TAGS, entrypoint_of, shorten, to_json, to_limited_json
 
 if TYPE_CHECKING:
     from datetime import datetime, timedelta
 
-MAX_TAGS = 64
-MAX_TAG_LENGTH = 256
 MAX_FOLLOW_UPS = 1_000_000
 MAX_MESSAGE = 1000
 

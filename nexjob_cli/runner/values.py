@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 MAX_JSON_BYTES = 1 << 20
 MAX_JSON_DEPTH = 100
 MAX_REPR = 2000
+MAX_TAGS = 64
+MAX_TAG_LENGTH = 256
 
 
 def to_json(value: object) -> str:
@@ -30,7 +32,7 @@ def to_json(value: object) -> str:
 def to_limited_json(value: object, what: str) -> str:
     """As `to_json`, but also refuses what is too large or too deep to store. `what` names it in errors."""
     text = to_json(value)
-    if len(text) > MAX_JSON_BYTES:
+    if len(text) > MAX_JSON_BYTES and _is_too_large(text):
         raise ValueError(f"{what} is {len(text):,} bytes of JSON, over the limit of 1 MiB")
     if len(text) > 2 * MAX_JSON_DEPTH and _too_deep(text):
         raise ValueError(f"{what} is nested deeper than the limit of {MAX_JSON_DEPTH}")
@@ -95,6 +97,14 @@ def _plain(value: Any) -> object:
 
 def _is(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_too_large(text: str) -> bool:
+    """Escapes take up to three times the room of the text that they stand for, and do not count."""
+    if len(text) > 3 * MAX_JSON_BYTES:
+        return True
+    unescaped = json.dumps(json.loads(text), ensure_ascii=False, separators=(",", ":"))
+    return len(unescaped.encode(errors="surrogatepass")) > MAX_JSON_BYTES
 
 
 def _too_deep(text: str) -> bool:

@@ -97,7 +97,7 @@ def peek(db: Database, streams: Sequence[Stream], limit: int, now: int) -> dict[
 
 
 def take(db: Database, jobs: Sequence[int], node: int, claim: int, now: int) -> list[Row]:
-    """Mark peeked jobs as running. Rows of job, attempt, lane, policy, input, details and has parents."""
+    """Mark peeked jobs as running. Rows of job, attempt, lane, policy, input, details, has parents, due."""
     db.execute(
         """
         UPDATE live SET state = 'running', node = ?, claim = ?, claimed_at = ?, wake_at = NULL,
@@ -108,7 +108,7 @@ def take(db: Database, jobs: Sequence[int], node: int, claim: int, now: int) -> 
     )
     rows = db.rows(
         """
-        SELECT l.job, l.attempts, l.lane, j.policy, j.input, j.details, l.pending IS NOT NULL
+        SELECT l.job, l.attempts, l.lane, j.policy, j.input, j.details, l.pending IS NOT NULL, l.run_at
         FROM live l CROSS JOIN job j WHERE l.job IN ? AND j.id = l.job
         """,
         jobs,

@@ -48,6 +48,7 @@ class Database(ABC):
         # Small rows that never change, by table. Forgotten on a rollback, which may have undone some.
         self.known: dict[str, dict[Any, Any]] = defaultdict(dict)
         self.count_changes: dict[tuple[int, str], int] = defaultdict(int)  # by lane and state
+        self.activity: dict[tuple[int, str, str, int], tuple[int, int, int]] = {}  # see activity.py
         self.wake_after_commit = False
 
     @abstractmethod
@@ -149,18 +150,19 @@ class Database(ABC):
             raise
         finally:
             self.count_changes.clear()
+            self.activity.clear()
             self.wake_after_commit = False
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        count_changes = self.count_changes.copy()
+        before = self.count_changes.copy(), self.activity.copy()
         self.rows("SAVEPOINT part")
         try:
             yield
             self.rows("RELEASE part")
         except Exception:
             self.known.clear()
-            self.count_changes = count_changes
+            self.count_changes, self.activity = before
             self._roll_back_to_savepoint()
             raise
 
@@ -175,6 +177,18 @@ class Database(ABC):
                 ON CONFLICT (lane, state, writer) DO UPDATE SET jobs = tally.jobs + excluded.jobs
                 """,
                 changes,
+            )
+        if self.activity:
+            self.execute(
+                """
+                INSERT INTO activity (writer, period, queue, state, size, jobs, ran, waited)
+                SELECT pg_backend_pid(), a.* FROM ROWS(period bigint, queue text, state text, size integer,
+                    jobs bigint, ran bigint, waited bigint) a WHERE true
+                ON CONFLICT (period, queue, state, size, writer) DO UPDATE
+                SET jobs = activity.jobs + excluded.jobs, ran = activity.ran + excluded.ran,
+                    waited = activity.waited + excluded.waited
+                """,
+                [(*key, *figures) for key, figures in self.activity.items()],
             )
 
 

@@ -170,6 +170,19 @@ CREATE TABLE tally (
     PRIMARY KEY (lane, state, writer)
 ) /* WITHOUT ROWID */;
 
+-- Jobs that ended, by quarter of an hour and by class of duration; size -1 is for those that never ran.
+CREATE TABLE activity (
+    period bigint NOT NULL,
+    queue text COLLATE "C" NOT NULL,
+    state text COLLATE "C" NOT NULL,
+    size integer NOT NULL,
+    writer integer NOT NULL,
+    jobs bigint NOT NULL,
+    ran bigint NOT NULL,
+    waited bigint NOT NULL,
+    PRIMARY KEY (period, queue, state, size, writer)
+) /* WITHOUT ROWID */;
+
 -- Failures in a row, of the jobs that send alerts.
 CREATE TABLE streak (
     app text NOT NULL,

@@ -15,7 +15,7 @@ from nexjob_cli.model.errors import BusyError, InputError
 from nexjob_cli.model.new_job import from_record
 from nexjob_cli.model.plan import Plan
 from nexjob_cli.model.stencils import Occasion
-from nexjob_cli.store import aftermath, holds
+from nexjob_cli.store import activity, aftermath, holds
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.declarations import Published
 from nexjob_cli.store.enqueue import enqueue
@@ -82,6 +82,10 @@ def _succeed(db: Database, label: str, outcomes: Sequence[Outcome]) -> list[int]
     for task, count in tasks.items():
         db.count_changes[task.lane, "running"] -= count
         db.count_changes[task.lane, "succeeded"] += count
+    for queue in {task.queue for task in tasks}:
+        own = outcomes if len(tasks) == 1 else [each for each in outcomes if each.attempt.task.queue == queue]
+        durations = [each.finished_at - each.started_at for each in own]
+        activity.note(db, queue, "succeeded", durations, sum([each.attempt.waited for each in own]))
     if watched := {task for task in tasks if aftermath.is_watched(task.policy)}:
         aftermath.follow(db, [each.attempt.job for each in outcomes if each.attempt.task in watched])
     return decided
@@ -97,7 +101,8 @@ def _judge(db: Database, label: str, outcomes: Sequence[Outcome], settled: Settl
             verdict = verdict._replace(standing=_move_to_solo_lane(db, verdict.standing))
         settled.others.append((outcome, verdict))
         ran = verdict.standing.attempts == before.attempts
-        changes.append(Change(before, verdict, _last_attempt(db, outcome, label, now) if ran else None))
+        last = _last_attempt(db, outcome, label, now) if ran else None
+        changes.append(Change(before, verdict, last, outcome.attempt.waited))
     return apply(db, changes)
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from nexjob_cli.model.decide import Standing, Verdict, between_attempts, wake_at
 from nexjob_cli.model.job import FINAL_STATES, State
-from nexjob_cli.store import aftermath
+from nexjob_cli.store import activity, aftermath
 from nexjob_cli.store.database import Database, in_parts
+from nexjob_cli.store.lanes import lanes_by_id
 
 _STANDING = "job, lane, state, run_at, deadline, attempts, failures, interruptions, pending, run_when, cancel"
 
@@ -26,6 +27,7 @@ class Change(NamedTuple):
     before: Standing
     verdict: Verdict
     attempt: LastAttempt | None = None
+    waited: int = 0
 
 
 def standings(db: Database, jobs: Sequence[int], lock: str = "") -> list[Standing]:
@@ -35,7 +37,7 @@ def standings(db: Database, jobs: Sequence[int], lock: str = "") -> list[Standin
 
 def apply(db: Database, changes: Sequence[Change]) -> list[int]:
     """Write changes to locked rows. Returns the children whose fate is now decided."""
-    for before, verdict, _ in changes:
+    for before, verdict, *_ in changes:
         db.count_changes[before.lane, before.state] -= 1
         db.count_changes[verdict.standing.lane, verdict.standing.state] += 1
     _live_on(db, [change for change in changes if change.verdict.standing.state not in FINAL_STATES])
@@ -59,7 +61,7 @@ def _live_on(db: Database, changes: Sequence[Change]) -> None:
                 for s in part
             ],
         )
-    attempts = [(before.job, before.attempts, *last[:-1]) for before, _, last in changes if last]
+    attempts = [(before.job, before.attempts, *last[:-1]) for before, _, last, _ in changes if last]
     db.insert("attempt", ("job", "number", *LastAttempt._fields[:-1]), attempts)
 
 
@@ -69,9 +71,16 @@ def _end(db: Database, changes: Sequence[Change]) -> list[int]:
     never_ran = LastAttempt(db.now())
     rows = [
         (after.job, after.state, after.attempts, reason, int(by_parent) or None, *(last or never_ran))
-        for _, (after, reason, by_parent), last in changes
+        for _, (after, reason, by_parent), last, _ in changes
     ]
     db.insert("ended", ("job", "state", "attempts", "reason", "by_parent", *LastAttempt._fields), rows)
+    lanes = lanes_by_id(db, [change.before.lane for change in changes])
+    for before, verdict, last, waited in changes:
+        queue, state = lanes[before.lane].queue, verdict.standing.state
+        if last and last.started_at:
+            activity.note(db, queue, state, [last.finished_at - last.started_at], waited)
+        else:
+            activity.note_unrun(db, queue, state)
     states = {row[0]: row[1] for row in rows}
     decided = retire(db, list(states), {job for job, state in states.items() if state != "succeeded"})
     aftermath.follow(
