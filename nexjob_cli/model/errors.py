@@ -23,6 +23,18 @@ class ConfigError(InputError):
         self.problems = list(problems)
 
 
+class RecordError(InputError):
+    """One of several jobs that were enqueued together is wrong. `index` counts from 0."""
+
+    def __init__(self, index: int, problem: str) -> None:
+        super().__init__(index, problem)
+        self.index = index
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"record {self.index + 1}: {self.problem}"
+
+
 class NotFoundError(NexjobError, LookupError):
     """No such job or schedule."""
 

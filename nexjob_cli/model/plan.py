@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from nexjob_cli.model import checks
 from nexjob_cli.model.catalog import Catalog, Declared
 from nexjob_cli.model.draft import Draft, Stencil
-from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.errors import InputError, RecordError
 from nexjob_cli.model.hints import did_you_mean
 from nexjob_cli.model.new_job import NewJob
 from nexjob_cli.model.stencils import Occasion, stencil_for
@@ -68,7 +68,7 @@ class Plan:
             try:
                 weight += self._add(index, job)
             except InputError as error:
-                raise InputError(f"record {index + 1}: {error}" if numbered else str(error)) from None
+                raise (RecordError(index, str(error)) if numbered else error) from None
             if self.size > checks.MAX_BATCH or index >= checks.MAX_BATCH:
                 raise InputError(f"a batch holds at most {checks.MAX_BATCH:,} jobs: split it")
             if len(self._chunk) >= _CHUNK_JOBS or weight > _CHUNK_BYTES:
@@ -175,7 +175,7 @@ class Plan:
         for ref, waiting in self._held_back.items():
             if ref not in self._refs:
                 hint = did_you_mean(ref, self._refs)
-                raise InputError(f"record {waiting[0].index + 1}: no job here has the ref {ref!r}{hint}")
+                raise RecordError(waiting[0].index, f"no job here has the ref {ref!r}{hint}")
         if self._held_back:
             raise InputError(f"these refs wait for each other: {', '.join(sorted(self._held_back)[:10])}")
 
