@@ -2,8 +2,10 @@
 
 import logging
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import NamedTuple
 
 from nexjob_cli.config import Location
@@ -19,12 +21,15 @@ from nexjob_cli.daemon.ticker import Ticker
 from nexjob_cli.execution.executor import Executor
 from nexjob_cli.model import address
 from nexjob_cli.model.declaration import JobsFile
+from nexjob_cli.model.errors import DatabaseError
 from nexjob_cli.node.node import Node, Orders
 from nexjob_cli.store.connect import connect
+from nexjob_cli.store.migrations import NewerDatabaseError
 
 log = logging.getLogger("nexjob")
 
 _LEAST_PATIENCE = 3.0
+_REJOIN_PAUSE = 0.5
 
 
 class DaemonOptions(NamedTuple):
@@ -50,25 +55,44 @@ def run_daemon(options: DaemonOptions) -> int:
         signals, reloader, Notifier(), address.shown(database), options.burst, address.is_postgres(database)
     )
     with reach(options.location) as variables:
-        while True:
-            ending, file = _serve(options, file, around, variables, doorbell, pulse_bell)
-            if ending is not Ending.DISOWNED or signals.stops:
-                break
+        serve = partial(_serve, options, around, variables, doorbell, pulse_bell)
+        ending, file = serve(file)
+        while ending is Ending.DISOWNED and not signals.stops:
             log.error("this node was given up for dead and its jobs were taken over: joining again")
+            ending, file = _serve_again(serve, file, signals)
     if ending is Ending.CLEAN:
         log.info("stopped")
         return 0
-    log.error("stopped with outcomes that could not be recorded: those jobs count as interrupted")
+    if ending is not Ending.OUTDATED:
+        log.error("stopped with outcomes that could not be recorded: those jobs count as interrupted")
     return 1
+
+
+def _serve_again(
+    serve: Callable[[JobsFile], tuple[Ending, JobsFile]], file: JobsFile, signals: Signals
+) -> tuple[Ending, JobsFile]:
+    """Unlike a first start, this waits for the database, whose address is known to be right."""
+    last_error = ""
+    while not signals.stops:
+        try:
+            return serve(file)
+        except NewerDatabaseError:
+            raise
+        except DatabaseError as error:
+            if str(error) != last_error:
+                log.error("%s; this is retried", error)
+            last_error = str(error)
+            time.sleep(_REJOIN_PAUSE)
+    return Ending.CLEAN, file
 
 
 def _serve(
     options: DaemonOptions,
-    file: JobsFile,
     around: Surroundings,
     variables: Mapping[str, str],
     doorbell: Doorbell,
     pulse_bell: Doorbell,
+    file: JobsFile,
 ) -> tuple[Ending, JobsFile]:
     """One identity's life. Leaving it kills whatever that identity started."""
     database, token = options.location.database, os.urandom(8).hex()

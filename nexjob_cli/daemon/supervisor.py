@@ -13,11 +13,12 @@ from nexjob_cli.daemon.signals import Signals
 from nexjob_cli.daemon.systemd import Notifier
 from nexjob_cli.daemon.ticker import Ticker
 from nexjob_cli.execution.executor import Executor
-from nexjob_cli.model.attempt import Outcome, Report
+from nexjob_cli.model.attempt import Outcome, Report, Room
 from nexjob_cli.model.declaration import JobsFile
 from nexjob_cli.model.errors import DatabaseError
 from nexjob_cli.node.node import Node, Orders
 from nexjob_cli.store.database import Database
+from nexjob_cli.store.migrations import NewerDatabaseError
 
 log = logging.getLogger("nexjob")
 
@@ -31,6 +32,7 @@ class Ending(Enum):
     CLEAN = "clean"
     UNRECORDED = "unrecorded"
     DISOWNED = "disowned"
+    OUTDATED = "outdated"
 
 
 @dataclass(slots=True)
@@ -65,7 +67,7 @@ class Supervisor:
         self._failing_since: float | None = None
         self._last_error = ""
         self._shutdown: Shutdown | None = None
-        self._is_leaving = False
+        self._is_leaving = self._is_outdated = False
 
     def run(self) -> Ending:
         while True:
@@ -74,8 +76,12 @@ class Supervisor:
             if isinstance(result, Exception):
                 self._note_failure(result)
             elif result is not None:
-                if result.disowned or self._is_leaving:
-                    return Ending.DISOWNED if result.disowned else Ending.CLEAN
+                if result.disowned:
+                    # With nothing at stake, that may be its own leaving, whose reply was lost.
+                    at_stake = self._executor.held or self._has_unrecorded_outcomes()
+                    return Ending.CLEAN if self._shutdown and not at_stake else Ending.DISOWNED
+                if self._is_leaving:
+                    return Ending.CLEAN
                 self._obey(result)
             if ending := self._reason_to_give_up():
                 return ending
@@ -89,7 +95,7 @@ class Supervisor:
 
     def _watch_signals_and_file(self) -> None:
         signals, reloader = self._around.signals, self._around.reloader
-        if signals.stops and self._shutdown is None:
+        if (signals.stops or self._is_outdated) and self._shutdown is None:
             self._begin_shutdown()
         if self._shutdown:
             self._shutdown.advance(hurry=signals.stops > 1)
@@ -101,6 +107,8 @@ class Supervisor:
         if (file := reloader.poll()) is self.file:
             self._around.notifier.ready(self._summary())
         elif file is not None:
+            if file.lease != self.file.lease:
+                log.warning("%s: lease has changed, and takes effect after a restart", file.path)
             self.file = self._unadopted = file
             self._tick_at = 0.0
 
@@ -136,12 +144,16 @@ class Supervisor:
     def _next_tick(self) -> float:
         if self._failing_since is not None:
             return self._tick_at
-        room = self._executor.room()
+        room = self._room()
         has_new_room = room.slots > 0 and self._orders is not None and self._orders.was_full
         if not (self._executor.has_news or self._pulse.woken or self._unstarted or has_new_room):
             return self._tick_at
         has_plenty = self._executor.held > room.ahead + self._executor.workers
         return min(self._tick_at, self._ticked_at + _GATHERING) if has_plenty else 0.0
+
+    def _room(self) -> Room:
+        """A node that may be about to lose its lease takes nothing on."""
+        return Room(0, 0) if self._pulse.is_lapsed else self._executor.room()
 
     def _start_tick(self) -> None:
         self._pulse.woken = self._is_leaving = False
@@ -149,14 +161,14 @@ class Supervisor:
             self._report = self._executor.take()
             self._report.outcomes += self._unstarted
             self._unstarted = []
-        report, file, steady_for = self._report, self._unadopted, self._pulse.steady_for
-        room = None if self._shutdown else self._executor.room()
+        report, file = self._report, self._unadopted
+        room = None if self._shutdown else self._room()
         self._adopting = file
 
         def tick(db: Database) -> Orders:
             if file is not None:
                 self._node.adopt(file)
-            return self._node.tick(db, report, room, steady_for)
+            return self._node.tick(db, report, room, self._pulse.steady_for)
 
         self._ticker.start(tick)
 
@@ -168,7 +180,7 @@ class Supervisor:
         executor = self._executor
         if self._adopting is not None:
             executor.workers = self._node.profile.workers
-        if self._shutdown:
+        if self._shutdown or self._pulse.is_lapsed:  # after a freeze they may be another node's by now
             self._unstarted += [Outcome(attempt, "released") for attempt in orders.attempts]
             orders.attempts = []
         elif orders.attempts:
@@ -213,7 +225,11 @@ class Supervisor:
         now = monotonic()
         self._failing_since = self._failing_since or now
         self._tick_at = now + min(_LONGEST_RETRY_PAUSE, (now - self._failing_since) / 2 + 0.01)
-        if str(error) != self._last_error:
+        if isinstance(error, NewerDatabaseError):
+            if not self._is_outdated:
+                log.error("%s", error)
+            self._is_outdated = True
+        elif str(error) != self._last_error:
             self._last_error = str(error)
             is_bug = not isinstance(error, DatabaseError)
             log.error(
@@ -222,6 +238,8 @@ class Supervisor:
             self._around.notifier.status(f"waiting for the database: {error}")
 
     def _reason_to_give_up(self) -> Ending | None:
+        if self._is_outdated and not self._executor.held:
+            return Ending.OUTDATED
         failing_for = monotonic() - (self._failing_since or monotonic())
         if self._around.burst and failing_for > _BURST_GIVES_UP_AFTER and not self._executor.held:
             return Ending.UNRECORDED
@@ -230,7 +248,7 @@ class Supervisor:
         return None
 
     def _cut_off_at(self) -> float:
-        return self._pulse.last_beat + _CUT_OFF_AFTER * self.file.lease
+        return self._pulse.last_beat + _CUT_OFF_AFTER * self._node.profile.lease
 
     def _guard_lease(self) -> None:
         """Another node may soon hand out the slots that these jobs hold."""
@@ -238,7 +256,7 @@ class Supervisor:
             return
         if exclusive := [attempt.job for attempt in self._executor.running if attempt.task.exclusive]:
             why = "its node lost touch with the database, and could not keep its max_concurrent slot"
-            self._executor.stop(exclusive, "interrupted", why, self.file.lease / 10)
+            self._executor.stop(exclusive, "interrupted", why, self._node.profile.lease / 10)
 
     def _next_timer(self) -> float:
         timers = [self._around.notifier.due_at, self._job_log.due_at]

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
+from time import monotonic
 from typing import Generic, TypeVar
 
 from nexjob_cli.daemon.doorbell import Doorbell
@@ -20,6 +21,7 @@ class Ticker(Generic[T]):
     def __init__(self, db: Database, address: str, doorbell: Doorbell) -> None:
         self.is_busy = False
         self._db = db
+        self._was_connected = True
         self._address = address
         self._doorbell = doorbell
         self._calls: SimpleQueue[Callable[[Database], T] | None] = SimpleQueue()
@@ -46,19 +48,23 @@ class Ticker(Generic[T]):
     def _serve(self) -> None:
         patience = self._db.patience
         while call := self._calls.get():
+            began = monotonic()
             try:
                 self._results.put(call(self._connection(patience)))
                 self._db.patience = patience
             except Exception as error:
-                # In case it was honest work that took so long.
-                self._db.patience = min(_LONGEST_PATIENCE, self._db.patience * 1.25)
+                if self._was_connected and monotonic() - began > self._db.patience / 2:
+                    # In case it was honest work that took so long.
+                    self._db.patience = min(_LONGEST_PATIENCE, self._db.patience * 1.25)
                 self._results.put(error)
             self._doorbell.ring()
         self._db.close()
 
     def _connection(self, patience: float) -> Database:
         if not self._db.is_usable():
+            self._was_connected = False
             self._db.close()
             old, self._db = self._db, connect(self._address, patience=patience)
             self._db.node_token, self._db.patience = old.node_token, old.patience
+        self._was_connected = True
         return self._db

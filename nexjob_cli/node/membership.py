@@ -3,7 +3,7 @@
 import os
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from nexjob_cli.model.version import VERSION
 from nexjob_cli.node import recovery, scheduling
 from nexjob_cli.store import nodes, publishing
 from nexjob_cli.store.database import Database
+
+_SHORTEST_PAUSE = 0.2
 
 
 def profile_for(file: JobsFile, token: str, queues: Sequence[str], workers: int | None) -> Profile:
@@ -85,14 +87,14 @@ class Lookout:
         self.due_at = 0.0  # monotonic
         self.has_company = False
 
-    def check(self, db: Database, node: int, profile: Profile, steady_for: float) -> recovery.Judged:
-        members = nodes.members(db)
+    def check(
+        self, db: Database, node: int, profile: Profile, steady_for: Callable[[], float]
+    ) -> recovery.Judged:
+        members, now = nodes.members(db), db.now()
+        steady = steady_for()  # asked last: whatever held this tick up may have silenced the others too
         others = [member for member in members if member.id != node]
-        judged = [
-            each
-            for dead in recovery.dead_among(db, others, steady_for)
-            for each in recovery.recover(db, dead) or ()
-        ]
+        dead = recovery.dead_among(db, others, now, steady)
+        judged = [each for member in dead for each in recovery.recover(db, member) or ()]
         if profile.digest:
             merged = publishing.merged_versions(db).get(profile.app, [])
             if merged and set(merged) != _digests(nodes.members(db) if others else members, profile.app):
@@ -100,12 +102,8 @@ class Lookout:
                 _merge(db, profile.app)
         self.has_company = bool(others)
         leases_end = [
-            max(
-                each.profile.lease - (db.now() - each.heartbeat_at) / SECOND,
-                each.profile.lease - steady_for,
-                0.2,
-            )
+            0 if each in dead else each.profile.lease - min((now - each.heartbeat_at) / SECOND, steady)
             for each in others
         ]
-        self.due_at = time.monotonic() + min([profile.lease / 3, *leases_end])
+        self.due_at = time.monotonic() + max(_SHORTEST_PAUSE, min([profile.lease / 3, *leases_end]))
         return judged

@@ -1,7 +1,7 @@
 """The tick: one transaction that records what has happened and claims what comes next."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from nexjob_cli.model.attempt import Attempt, Outcome, Report, Room, Task
@@ -14,6 +14,7 @@ from nexjob_cli.node.recording import record
 from nexjob_cli.node.sweeping import Sweeper
 from nexjob_cli.store import agenda, claims, nodes, publishing, queues, schedules
 from nexjob_cli.store.database import Database
+from nexjob_cli.store.migrations import stored_version
 from nexjob_cli.store.settle import GENERATIONS, Settled
 from nexjob_cli.store.transitions import advance, due_to_advance
 
@@ -45,6 +46,7 @@ class Node:
     ) -> None:
         self.id = 0
         self._options = (token, queues, workers)
+        self._lease = file.lease  # for life: the others may not hear of a change before they act on it
         self._ticks = 0
         self._confirmed_tick = 0
         self._deferred: list[Outcome] = []
@@ -60,7 +62,8 @@ class Node:
         self.file = file
         self._unpublished = publishing.public_part(file) if file.path else None
         digest = self._unpublished.digest if self._unpublished else None
-        self.profile = membership.profile_for(file, *self._options)._replace(digest=digest)
+        profile = membership.profile_for(file, *self._options)
+        self.profile = profile._replace(digest=digest, lease=self._lease)
         self._claimer = Claimer(file)
         self._sweeper = Sweeper()
 
@@ -68,10 +71,12 @@ class Node:
         self.id = membership.join(db, self.profile)
         self._watching_since = db.now()
 
-    def tick(self, db: Database, report: Report, room: Room | None, steady_for: float = 0.0) -> Orders:
+    def tick(
+        self, db: Database, report: Report, room: Room | None, steady_for: Callable[[], float] = lambda: 0.0
+    ) -> Orders:
         """With no `room` the node is draining: it records, and starts nothing.
 
-        `steady_for` is how many seconds it has been in touch with the database without a break.
+        `steady_for` tells for how many seconds it has been in touch with the database without a break.
         """
         is_repeat = self._ticks != self._confirmed_tick
         self._ticks += 1
@@ -80,14 +85,17 @@ class Node:
             nodes.lock(db, self.id)
             due = agenda.read(db, self.id, self._firer)
             if not due.is_member:
+                stored_version(db)  # raises if the cause is an upgrade
                 return Orders(disowned=True)
-            if is_repeat:
-                self._reconcile(db)
-            report = replace(report, outcomes=self._deferred + report.outcomes) if self._deferred else report
+            owed = self._deferred + report.outcomes
+            report = replace(report, outcomes=self._reconcile(db, owed) if is_repeat else owed)
+            # Before recording, which may have to wait for rows that a dead node still holds.
+            if time.monotonic() >= self._lookout.due_at:
+                orders.recovered = self._lookout.check(db, self.id, self.profile, steady_for)
             orders.settled = record(db, self.id, self.profile.label, report, is_repeat=is_repeat)
             if due.any_stopping:
                 orders.stop = claims.told_to_stop(db, self.id)
-            due = self._do_chores(db, due, orders, room is not None, steady_for)
+            due = self._do_chores(db, due, orders, room is not None)
             claimed = self._claim(db, report, due, room, orders)
             profile = self._describe(db, room is None)
             self._plan_next(db, due, claimed, orders, room is not None)
@@ -101,7 +109,8 @@ class Node:
         """Call once every outcome is recorded."""
         with db.write():
             nodes.lock(db, self.id)
-            self._reconcile(db)
+            stored_version(db)
+            self._reconcile(db, [])
             if not claims.held_by(db, self.id):
                 nodes.leave(db, self.id)
 
@@ -109,18 +118,17 @@ class Node:
     def _firer(self) -> str:
         return schedules.fired_by(self.profile.app) if self.file.path else schedules.ANY_NODE
 
-    def _reconcile(self, db: Database) -> None:
-        """A commit whose reply was lost may have claimed jobs that this node never saw."""
-        recovery.give_up(db, self.id, self.profile.label, "released", after_claim=self._confirmed_tick)
+    def _reconcile(self, db: Database, owed: list[Outcome]) -> list[Outcome]:
+        """Hand back what a commit whose reply was lost has claimed. Returns what is still to be recorded."""
+        label = self.profile.label
+        held_up = recovery.give_up(db, self.id, label, "released", after_claim=self._confirmed_tick).deferred
         self._watching_since = db.now()
         self._lookout.due_at = 0.0
+        claimed_again = {outcome.attempt.job for outcome in held_up}  # so their earlier outcomes are in
+        return held_up + [outcome for outcome in owed if outcome.attempt.job not in claimed_again]
 
-    def _do_chores(
-        self, db: Database, due: agenda.Agenda, orders: Orders, is_active: bool, steady_for: float
-    ) -> agenda.Agenda:
+    def _do_chores(self, db: Database, due: agenda.Agenda, orders: Orders, is_active: bool) -> agenda.Agenda:
         now = db.now()
-        if time.monotonic() >= self._lookout.due_at:
-            orders.recovered = self._lookout.check(db, self.id, self.profile, steady_for)
         if self._unpublished:
             membership.publish(db, self.id, self.profile, self.file, self._unpublished)
         if self._last_tick_at is None or now < self._last_tick_at - SECOND or self._unpublished:

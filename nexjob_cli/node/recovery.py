@@ -10,17 +10,16 @@ from nexjob_cli.model.member import Member
 from nexjob_cli.store import claims, nodes
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.lanes import lanes_by_id, policies_by_id
-from nexjob_cli.store.settle import settle
+from nexjob_cli.store.settle import Settled, settle
 
 Judged = list[tuple[Outcome, Verdict]]
 
 
-def dead_among(db: Database, others: Sequence[Member], steady_for: float) -> list[Member]:
+def dead_among(db: Database, others: Sequence[Member], now: int, steady_for: float) -> list[Member]:
     """A silent node is judged only by one that has itself been in touch for as long as its lease.
 
     Otherwise every node would find every other dead after a database restart or a suspend.
     """
-    now = db.now()
     return [
         member
         for member in others
@@ -36,7 +35,7 @@ def recover(db: Database, member: Member) -> Judged | None:
         return None
     if member.profile.machine == nodes.this_machine():
         kill_leftovers(member.profile.token)
-    judged = give_up(
+    settled = give_up(
         db, member.id, member.profile.label, "interrupted", f"its node, {member.profile.label}, died"
     )
     db.forget_listener(member.profile.token)
@@ -44,20 +43,20 @@ def recover(db: Database, member: Member) -> Judged | None:
         nodes.condemn(db, member.id)
     else:
         nodes.leave(db, member.id)
-    return judged
+    return settled.others
 
 
 def give_up(
     db: Database, node: int, label: str, kind: OutcomeKind, error: str | None = None, after_claim: int = -1
-) -> Judged:
+) -> Settled:
     """Settle what a node holds, or only what it claimed after a given tick."""
     rows = claims.held_by(db, node, after_claim)
     if not rows:
-        return []
+        return Settled()
     lanes = lanes_by_id(db, [row[2] for row in rows])
     policies = policies_by_id(db, [row[3] for row in rows])
     outcomes = []
     for job, number, lane, policy, claimed_at in rows:
         task = Task(lanes[lane].name, lanes[lane].queue, policies[policy], Launch("/"), lane, limited=True)
         outcomes.append(Outcome(Attempt(job, number, task), kind, claimed_at - db.clock_offset, error=error))
-    return settle(db, node, label, outcomes).others
+    return settle(db, node, label, outcomes)

@@ -36,10 +36,14 @@ class Process:
         return int(rest.split()[0]) * 1024 if found else 0
 
 
+def find(pid: int) -> Process | None:
+    stat = _read(pid, "stat")
+    return Process(pid, stat) if stat else None
+
+
 def living() -> list[Process]:
-    pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-    found = [Process(pid, stat) for pid in pids if (stat := _read(pid, "stat"))]
-    return [process for process in found if not process.is_dead]
+    found = [find(int(name)) for name in os.listdir("/proc") if name.isdigit()]
+    return [process for process in found if process and not process.is_dead]
 
 
 def family(everyone: Collection[Process], is_member: Callable[[Process], bool]) -> list[Process]:

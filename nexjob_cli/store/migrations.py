@@ -8,13 +8,17 @@ from nexjob_cli.store.database import Database
 from nexjob_cli.store.schema import MIGRATIONS
 
 
+class NewerDatabaseError(DatabaseError):
+    """Waiting will not help: this program must not touch the database again."""
+
+
 def stored_version(db: Database) -> int:
     """How many migrations the database has had. Refuses one that needs a newer program."""
     if not db.has_schema():
         return 0
     version, oldest, db.identity = db.rows("SELECT version, oldest, identity FROM meta")[0]
     if oldest > len(MIGRATIONS):
-        raise DatabaseError(
+        raise NewerDatabaseError(
             f"the database {db.shown} has format {version}, from a newer nexjob, and this one knows only "
             f"format {len(MIGRATIONS)}: upgrade nexjob here"
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nexjob_cli.model.codec import decode, encode
 from nexjob_cli.model.member import Member, Profile
+from nexjob_cli.runner import processes
 from nexjob_cli.store.database import Database
 
 # The heartbeat of a node that has been given up for dead, and still has jobs to be cleared away.
@@ -74,19 +75,15 @@ def is_known_gone(db: Database, profile: Profile) -> bool:
 
 
 def process_start(pid: int) -> float | None:
-    """When the process started, counted from boot; -1 if there is none; None if it is hidden from us."""
-    import psutil
-
+    """Ticks from boot to its start, which no clock change moves; -1 if it is gone; None if it is hidden."""
+    if process := processes.find(pid):
+        return -1 if process.is_dead else process.identity[1]
     try:
-        os.kill(pid, 0)
-        process = psutil.Process(pid)
-        if process.status() == psutil.STATUS_ZOMBIE:
-            return -1
-        return round(process.create_time() - psutil.boot_time(), 1)
+        with suppress(PermissionError):
+            os.kill(pid, 0)
     except ProcessLookupError:
         return -1
-    except (PermissionError, psutil.Error):
-        return None
+    return None
 
 
 @cache

@@ -54,7 +54,13 @@ def connect(url: str, patience: float) -> PatientConnection:
     except psycopg.Error as error:
         raise explain(error, shown(url), "cannot connect to") from None
     connection.patience = patience
+    # A pooler hands one client's notifications to any other, and psycopg would keep them all.
+    connection.add_notify_handler(_ignore)
     return connection
+
+
+def _ignore(_: psycopg.Notify) -> None:
+    pass
 
 
 def explain(error: psycopg.Error, address: str, failure: str = "cannot use") -> DatabaseError:
@@ -69,6 +75,7 @@ class NotifyListener:
         token: str,
         explained: Callable[[], AbstractContextManager[None]],
     ) -> None:
+        connection.remove_notify_handler(_ignore)
         self._connection = connection
         self._token = token
         self._explained = explained

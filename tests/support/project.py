@@ -98,10 +98,14 @@ class Project:
         print(f"--- nexjob daemon --burst\n{done.stderr}")
         return done
 
-    def start(self, *args, env=None) -> BackgroundProcess:
-        """Run any nexjob command in the background."""
+    def start(self, *args, env=None, through=()) -> BackgroundProcess:
+        """Run any nexjob command in the background, `through` a program such as `nice` if one is given."""
+        return self.spawn(*through, NEXJOB, *args, env=env)
+
+    def spawn(self, *command, env=None) -> BackgroundProcess:
+        """Run any program in the background."""
         process = BackgroundProcess(
-            [NEXJOB, *args],
+            command,
             cwd=self.folder,
             env=self.env | (env or {}),
             output_folder=self._output_folder / str(len(self._processes)),
@@ -109,8 +113,8 @@ class Project:
         self._processes.append(process)
         return process
 
-    def daemon(self, *args, env=None, ready=True) -> BackgroundProcess:
-        daemon = self.start("daemon", *args, env=env)
+    def daemon(self, *args, env=None, through=(), ready=True) -> BackgroundProcess:
+        daemon = self.start("daemon", *args, env=env, through=through)
         if ready:
             daemon.wait_for_log(r"\bready\b")
         return daemon
@@ -136,10 +140,11 @@ class Project:
 
         return wait_until(arrived, timeout, what=wanted)
 
-    def close(self) -> None:
+    def close(self, *, quietly=False) -> None:
         """End every process started here and print its log, which pytest shows only for a failed test."""
         for process in self._processes:
             process.close()
-            print(f"--- nexjob {shlex.join(process.command[1:])} (pid {process.pid})\n{process.log}")
+            if not quietly:
+                print(f"--- {shlex.join(process.command)} (pid {process.pid})\n{process.log}")
         if "client" in vars(self):
             self.client.close()
