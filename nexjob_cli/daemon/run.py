@@ -50,7 +50,7 @@ def run_daemon(options: DaemonOptions) -> int:
     for warning in file.warnings:
         log.warning("%s", warning)
     database = options.location.database
-    reloader = Reloader(file, options.python, doorbell)
+    reloader = Reloader(file, options.python, doorbell, is_found=options.location.is_found)
     around = Surroundings(
         signals, reloader, Notifier(), address.shown(database), options.burst, address.is_postgres(database)
     )
