@@ -1,0 +1,3 @@
+from nexjob_cli.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""A module for each command or family. A docstring is its --help, and ends with examples."""
