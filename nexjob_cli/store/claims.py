@@ -9,6 +9,11 @@ from nexjob_cli.model.codec import compact
 from nexjob_cli.store.database import Database, Row
 
 _QUEUED = "live WHERE state = 'queued'"
+_TAKE = """
+    UPDATE live AS l SET state = 'running', node = ?, claim = ?, claimed_at = ?, wake_at = NULL,
+        attempts = attempts + 1
+"""
+_TAKEN = "l.job, l.attempts, l.lane, j.policy, j.input, j.details, l.pending IS NOT NULL, l.run_at"
 
 
 class Head(NamedTuple):
@@ -78,13 +83,14 @@ def groups_from(db: Database, head: Head, first: str, limit: int) -> list[str]:
 
 def peek(db: Database, streams: Sequence[Stream], limit: int, now: int) -> dict[Stream, list[int]]:
     """Lock the oldest jobs of each stream, passing over those that another node is looking at."""
+    # Ordered by group too, so that no plan can walk the primary key through other lanes' jobs.
     rows = db.rows(
         f"""
         SELECT s.place, (
             SELECT CAST(json_agg(job) AS text) FROM (
-                SELECT job FROM {_QUEUED} AND lane = s.lane AND priority = s.priority AND grp = s.grp
-                    AND (deadline IS NULL OR deadline > ?)
-                ORDER BY job LIMIT ? FOR NO KEY UPDATE SKIP LOCKED
+                SELECT job FROM {_QUEUED} AND lane = s.lane AND priority = s.priority
+                    AND grp BETWEEN s.grp AND s.grp AND (deadline IS NULL OR deadline > ?)
+                ORDER BY grp, job LIMIT ? FOR NO KEY UPDATE SKIP LOCKED
             ) oldest
         )
         FROM ROWS(place integer, lane bigint, priority integer, grp text) s
@@ -98,21 +104,14 @@ def peek(db: Database, streams: Sequence[Stream], limit: int, now: int) -> dict[
 
 def take(db: Database, jobs: Sequence[int], node: int, claim: int, now: int) -> list[Row]:
     """Mark peeked jobs as running. Rows of job, attempt, lane, policy, input, details, has parents, due."""
-    db.execute(
-        """
-        UPDATE live SET state = 'running', node = ?, claim = ?, claimed_at = ?, wake_at = NULL,
-            attempts = attempts + 1
-        WHERE job IN ?
-        """,
-        *(node, claim, now, jobs),
-    )
-    rows = db.rows(
-        """
-        SELECT l.job, l.attempts, l.lane, j.policy, j.input, j.details, l.pending IS NOT NULL, l.run_at
-        FROM live l CROSS JOIN job j WHERE l.job IN ? AND j.id = l.job
-        """,
-        jobs,
-    )
+    if db.returns_joined_rows:
+        sql = f"{_TAKE} FROM job j WHERE l.job IN ? AND j.id = l.job RETURNING {_TAKEN}"
+        rows = db.rows(sql, node, claim, now, jobs)
+    else:
+        db.execute(f"{_TAKE} WHERE job IN ?", node, claim, now, jobs)
+        rows = db.rows(
+            f"SELECT {_TAKEN} FROM live l CROSS JOIN job j WHERE l.job IN ? AND j.id = l.job", jobs
+        )
     for lane, count in Counter([row[2] for row in rows]).items():
         db.count_changes[lane, "queued"] -= count
         db.count_changes[lane, "running"] += count

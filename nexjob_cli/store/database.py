@@ -6,7 +6,7 @@ Queries are written for Postgres, with `?` for parameters and two shorthands:
     ROWS(job bigint, why text)  a table whose rows are one parameter, a list of tuples
 
 SQLite drops the locking clauses, since its writers take turns. Both join tables in the order written,
-so no plan depends on statistics.
+so no plan depends on statistics: put the key that is looked up on the left, as in `j.id = l.job`.
 """
 
 import json
@@ -42,6 +42,7 @@ class Database(ABC):
     identity = ""  # random, and fixed when the database was set up
     patience = PATIENCE  # seconds to wait for a lock or a reply
     node_token = ""  # of the node that this connection works for, which needs no wake-up from itself
+    returns_joined_rows = False  # whether UPDATE ... FROM can return columns of the other table
     clock_offset = 0  # the database's clock less this machine's
 
     def __init__(self) -> None:
@@ -73,6 +74,9 @@ class Database(ABC):
     @abstractmethod
     def lock(self, name: str, *, wait: bool = True) -> bool:
         """Hold `name` until the transaction ends. False if someone else does and `wait` is off."""
+
+    def break_lock(self, name: str, held_for: float) -> None:  # noqa: B027
+        """End the transaction that holds `name`, if it is older than `held_for` seconds."""
 
     @abstractmethod
     def impatient(self) -> AbstractContextManager[None]:

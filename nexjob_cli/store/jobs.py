@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 
+from nexjob_cli.model.checks import MAX_ID
 from nexjob_cli.model.job import AttemptRecord, Job, State
 from nexjob_cli.model.lane import Lane
 from nexjob_cli.model.times import to_datetime
@@ -22,7 +23,9 @@ def load(db: Database, ids: Sequence[int]) -> list[Job]:
     return [job for job, _ in load_with_lanes(db, ids)]
 
 
-def load_with_lanes(db: Database, ids: Sequence[int]) -> list[tuple[Job, Lane]]:
+def load_with_lanes(
+    db: Database, ids: Sequence[int], most_parents: int | None = None
+) -> list[tuple[Job, Lane]]:
     if not ids:
         return []
     rows = db.rows(
@@ -31,7 +34,9 @@ def load_with_lanes(db: Database, ids: Sequence[int]) -> list[tuple[Job, Lane]]:
             j.batch, j.requeued_from, j.scheduled_for, j.deadline, j.created_at,
             coalesce(l.run_at, j.run_at, j.created_at), coalesce(l.attempts, e.attempts),
             coalesce(l.claimed_at, e.started_at, a.started_at), e.finished_at,
-            e.result, coalesce(e.error, a.error), coalesce(e.reason, l.cancel), s.name, x.progress
+            e.result, coalesce(e.error, a.error), coalesce(e.reason, l.cancel), s.name, x.progress,
+            (SELECT CAST(json_agg(parent) AS text)
+             FROM (SELECT parent FROM edge WHERE child = j.id LIMIT ?) few)
         FROM job j
         LEFT JOIN live l ON l.job = j.id
         LEFT JOIN ended e ON e.job = j.id
@@ -41,6 +46,7 @@ def load_with_lanes(db: Database, ids: Sequence[int]) -> list[tuple[Job, Lane]]:
         WHERE j.id IN ?
         """,
         db.now(),
+        most_parents or MAX_ID,
         ids,
     )
     lanes = lanes_by_id(db, [row[1] for row in rows])
@@ -49,7 +55,7 @@ def load_with_lanes(db: Database, ids: Sequence[int]) -> list[tuple[Job, Lane]]:
     for row in rows:
         job, lane, policy, state, command, priority, group, key, input, details, batch, original = row[:12]
         scheduled_for, deadline, created_at, run_at, attempt, started_at, finished_at = row[12:19]
-        result, error, reason, schedule, progress = row[19:]
+        result, error, reason, schedule, progress, parents = row[19:]
         details = json.loads(details) if details else {}
         loaded = Job(
             id=job,
@@ -77,11 +83,10 @@ def load_with_lanes(db: Database, ids: Sequence[int]) -> list[tuple[Job, Lane]]:
             finished_at=moment(finished_at),
             tags=details.get("tags", []),
             context=details.get("context", {}),
+            parents=sorted(json.loads(parents)) if parents else [],
             progress=json.loads(progress) if progress else None,
         )
         found[job] = (loaded, lanes[lane])
-    for child, parent in sorted(db.rows("SELECT child, parent FROM edge WHERE child IN ?", list(found))):
-        found[child][0].parents.append(parent)
     return [found[job] for job in ids if job in found]
 
 

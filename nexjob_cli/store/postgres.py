@@ -1,50 +1,35 @@
 """The Postgres dialect.
 
-Nothing rests on session state or prepared statements, so a pooler in transaction mode works.
+Nothing rests on session state, so a pooler in transaction mode works. Only a connection that has a
+server process to itself keeps its settings and plans there.
 Statements with no result wait for the next query and travel with it, which saves most round trips.
 """
 
 import hashlib
 import json
-import re
 import select
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from typing import Any
 
 import psycopg
 from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
-from nexjob_cli.model.codec import compact
 from nexjob_cli.model.errors import BusyError, DatabaseError
-from nexjob_cli.store.database import ROWS, Database, Listener, Row, row_columns
+from nexjob_cli.store.database import Database, Listener, Row
 from nexjob_cli.store.postgres_connection import CHANNEL, NotifyListener, PatientConnection, connect, explain
-from nexjob_cli.store.schema import TABLES
+from nexjob_cli.store.postgres_sql import PLANNER_SETTINGS, Prepared, translate
 
-_TABLE = re.compile(rf"\b(FROM|JOIN|INTO|UPDATE|TABLE|ON)(\s+)({'|'.join(TABLES)})\b(?![.]| =)")
-_COPY_FROM_ROWS = 24
+_COPY_FROM_ROWS = 6
 _MOST_UNSENT = 64 * 1024
 _CLOCK_TRUSTED_FOR = 5_000_000
-# The queue's tables grow and shrink faster than statistics follow, so the planner is given no choices.
-_PLANS = "".join(
-    f"SET LOCAL {setting};"
-    for setting in (
-        "jit=off",
-        "enable_seqscan=off",
-        "enable_bitmapscan=off",
-        "enable_hashjoin=off",
-        "enable_mergejoin=off",
-        "enable_material=off",
-        "enable_sort=off",
-        "join_collapse_limit=1",
-    )
-)
 
 
 class Postgres(Database):
+    returns_joined_rows = True
+
     def __init__(self, connection: psycopg.Connection[Any], shown: str) -> None:
         super().__init__()
         self.shown = shown
@@ -53,14 +38,20 @@ class Postgres(Database):
         self._unsent: list[str] = []
         self._unsent_size = 0
         self._clock_read_at = 0
-        self._durability = ""
+        self._settings = list(PLANNER_SETTINGS)
+        self._prepared: Prepared | None = None
+        self._session_patience = 0.0
 
     @classmethod
     def open(cls, url: str, shown: str, patience: float) -> "Postgres":
         db = cls(connect(url, patience), shown)
         db.patience = patience
-        if db.value("SHOW synchronous_commit") == "off":
-            db._durability = "SET LOCAL synchronous_commit=on;"
+        durability, process = db.rows("SELECT current_setting('synchronous_commit'), pg_backend_pid()")[0]
+        if durability == "off":
+            db._settings.append("synchronous_commit=on")
+        if process == db._connection.info.backend_pid:  # a pooler announces an id of its own
+            db._prepared = Prepared()
+            db._set_up_session()
         return db
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
@@ -80,13 +71,15 @@ class Postgres(Database):
             self._send()
 
     def _bind(self, sql: str, parameters: Sequence[object]) -> str:
-        translated, tables = _translate(sql)
-        bound = [
-            compact(each) if at in tables else _array(each) if isinstance(each, list | tuple) else each
-            for at, each in enumerate(parameters)
-        ]
+        statement = translate(sql)
+        template = self._prepared.template(sql, parameters) if self._prepared else statement.template
         with self._explained():
-            return self._cursor.mogrify(translated, bound)
+            return self._cursor.mogrify(template, statement.values(parameters))
+
+    def _drop_unsent(self) -> None:
+        if self._prepared and any(each.startswith("PREPARE") for each in self._unsent):
+            self._prepared.forget()
+        self._unsent, self._unsent_size = [], 0
 
     def _send(self) -> None:
         statements = ";\n".join(self._unsent)
@@ -100,6 +93,8 @@ class Postgres(Database):
         try:
             yield
         except (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected) as error:
+            if self._prepared:
+                self._prepared.forget()
             raise BusyError("another transaction holds the same jobs: try again when it has ended") from error
         except psycopg.Error as error:
             # A new connection is the cure for a lost one, and for a server that became a standby.
@@ -110,17 +105,16 @@ class Postgres(Database):
         self, table: str, columns: Sequence[str], rows: Sequence[Row], same: Mapping[str, object] = {}
     ) -> None:
         target, shared = f"nexjob.{table} ({', '.join([*columns, *same])})", tuple(same.values())
-        if len(rows) >= _COPY_FROM_ROWS:
-            self._send()
-            with self._explained(), self._cursor.copy(f"COPY {target} FROM STDIN".encode()) as copy:
-                for row in rows:
-                    copy.write_row(row + shared)
-        elif rows:
-            values = ",".join([f"({','.join(['%s'] * (len(columns) + len(same)))})"] * len(rows))
-            flat = [value for row in rows for value in row + shared]
-            with self._explained():
-                statement = self._cursor.mogrify(f"INSERT INTO {target} VALUES {values}", flat)
-            self._queue(statement)
+        if len(rows) < _COPY_FROM_ROWS:
+            for row in rows:
+                self.execute(
+                    f"INSERT INTO {target} VALUES ({','.join('?' * len(row + shared))})", *row, *shared
+                )
+            return
+        self._send()
+        with self._explained(), self._cursor.copy(f"COPY {target} FROM STDIN".encode()) as copy:
+            for row in rows:
+                copy.write_row(row + shared)
 
     def new_job_ids(self, count: int) -> Sequence[int]:
         ids: list[int] = json.loads(
@@ -140,20 +134,39 @@ class Postgres(Database):
         return local + self.clock_offset
 
     def lock(self, name: str, *, wait: bool = True) -> bool:
-        key = int.from_bytes(hashlib.blake2b(f"nexjob {name}".encode(), digest_size=8).digest(), signed=True)
         if wait:
-            self._queue(f"SELECT pg_advisory_xact_lock({key})")
+            self.execute("SELECT pg_advisory_xact_lock(?)", _lock_key(name))
             return True
-        return bool(self.value("SELECT pg_try_advisory_xact_lock(?)", key))
+        return bool(self.value("SELECT pg_try_advisory_xact_lock(?)", _lock_key(name)))
+
+    def break_lock(self, name: str, held_for: float) -> None:
+        self.rows(
+            """
+            SELECT pg_terminate_backend(a.pid) FROM pg_locks k JOIN pg_stat_activity a USING (pid)
+            WHERE k.locktype = 'advisory' AND k.granted AND (k.classid::bigint << 32 | k.objid::bigint) = ?
+              AND a.datname = current_database() AND a.usename = current_user
+              AND a.xact_start < clock_timestamp() - make_interval(secs => ?)
+            """,
+            _lock_key(name),
+            float(held_for),
+        )
 
     @contextmanager
     def impatient(self) -> Iterator[None]:
         self._queue("SET LOCAL lock_timeout=10")
         yield
-        self._queue(self._lock_timeout())
+        self._queue(f"SET LOCAL {self._timeouts()[0]}")
 
-    def _lock_timeout(self) -> str:
-        return f"SET LOCAL lock_timeout={int(self.patience * 750)}"
+    def _timeouts(self) -> tuple[str, str]:
+        # The server ends a transaction whose client froze, or its locks would hold up every node.
+        return (
+            f"lock_timeout={int(self.patience * 750)}",
+            f"idle_in_transaction_session_timeout={int(self.patience * 600)}",
+        )
+
+    def _set_up_session(self) -> None:
+        self.rows("".join(f"SET {setting};" for setting in (*self._settings, *self._timeouts())))
+        self._session_patience = self.patience
 
     def has_schema(self) -> bool:
         # Not to_regclass, whose cache can be older than a lock that was just granted.
@@ -199,12 +212,13 @@ class Postgres(Database):
     def _begin(self, *, write: bool) -> None:
         if isinstance(self._connection, PatientConnection):
             self._connection.patience = self.patience
-        mode = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY"
-        # The server ends a transaction whose client froze, or its locks would hold up every node.
-        self._queue(
-            f"BEGIN ISOLATION LEVEL {mode};{_PLANS}{self._durability}{self._lock_timeout()};"
-            f"SET LOCAL idle_in_transaction_session_timeout={int(self.patience * 600)}"
-        )
+        if self._prepared and self._session_patience != self.patience:
+            self._set_up_session()
+        self._queue(f"BEGIN ISOLATION LEVEL {'READ COMMITTED' if write else 'REPEATABLE READ READ ONLY'}")
+        if not self._prepared:
+            self._queue(";".join(f"SET LOCAL {setting}" for setting in (*self._settings, *self._timeouts())))
+        elif self._prepared.is_empty:
+            self._queue("DEALLOCATE ALL")
 
     def _commit(self, *, wake: bool) -> None:
         if wake:
@@ -220,31 +234,16 @@ class Postgres(Database):
             raise
 
     def _rollback(self) -> None:
-        self._unsent, self._unsent_size = [], 0
+        self._drop_unsent()
         if self._connection.pgconn.transaction_status != TransactionStatus.IDLE:
             with suppress(DatabaseError):
                 self.rows("ROLLBACK")
 
     def _roll_back_to_savepoint(self) -> None:
-        self._unsent, self._unsent_size = [], 0
+        self._drop_unsent()
         if not self._connection.closed:
             self.rows("ROLLBACK TO part; RELEASE part")
 
 
-@lru_cache(maxsize=1024)
-def _translate(sql: str) -> tuple[str, frozenset[int]]:
-    """The statement, and which of its parameters are ROWS."""
-    marks = re.findall(r"\?|ROWS\(", sql)
-    sql = _TABLE.sub(r"\1\2nexjob.\3", sql).replace("IN ?", "= ANY(?)")
-    sql = ROWS.sub(_json_table, sql).replace("%", "%%").replace("?", "%s")
-    return sql, frozenset(at for at, mark in enumerate(marks) if mark != "?")
-
-
-def _json_table(found: re.Match[str]) -> str:
-    columns = ", ".join(f"(r->>{at})::{kind} AS {name}" for at, name, kind in row_columns(found[1]))
-    return f"(SELECT {columns} FROM jsonb_array_elements(?::jsonb) r)"
-
-
-def _array(items: Sequence[object]) -> object:
-    # psycopg adapts a list item by item, which costs more than the query does.
-    return list(items) if items and isinstance(items[0], str) else f"{{{compact(items)[1:-1]}}}"
+def _lock_key(name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(f"nexjob {name}".encode(), digest_size=8).digest(), signed=True)

@@ -55,7 +55,7 @@ CREATE TABLE job (
     details text,
     input text
 );
-CREATE INDEX job_by_lane ON job (lane, id);
+CREATE INDEX job_by_lane ON job (lane, id) WHERE lane IS NOT NULL;  -- partial: never picked to find an id
 CREATE INDEX job_by_batch ON job (batch, id) WHERE batch IS NOT NULL;
 CREATE INDEX job_by_occurrence ON job (schedule, scheduled_for) WHERE schedule IS NOT NULL;
 CREATE INDEX job_by_original ON job (requeued_from) WHERE requeued_from IS NOT NULL;
@@ -94,6 +94,7 @@ CREATE TABLE ended (
     attempts integer NOT NULL,
     exit_code integer,
     by_parent integer,
+    requeued integer,  -- 1 once it has been copied, which stays true after retention deletes the copy
     state text COLLATE "C" NOT NULL,
     outcome text,
     node text,
@@ -124,9 +125,9 @@ CREATE TABLE tag (
 
 CREATE TABLE edge (
     parent bigint NOT NULL,
-    child bigint NOT NULL,
-    PRIMARY KEY (parent, child)
-) /* WITHOUT ROWID */;
+    child bigint NOT NULL
+);
+CREATE INDEX edge_by_parent ON edge (parent);
 CREATE INDEX edge_by_child ON edge (child);
 
 -- The latest job with each key. Whether it still holds the key follows from that job's state.

@@ -22,8 +22,18 @@ _ID_DISORDER = 300 * SECOND
 class _Start(NamedTuple):
     table: str
     id: str
+    lead: tuple[str, object] | None = None  # the index's column before the id, and its value
     condition: str = "true"
     parameters: tuple[object, ...] = ()
+
+    def walk(self, floor: int, before: int) -> tuple[str, tuple[object, ...], str]:
+        """A condition, its parameters and an order, which between them fit only the intended index."""
+        if self.lead is None:
+            return f"{self.id} > ? AND {self.id} < ?", (floor, before), f"{self.id} DESC"
+        column, value = self.lead
+        key = f"({column}, {self.id})"
+        condition = f"{key} > (?, ?) AND {key} < (?, ?) AND {column} IS NOT NULL"
+        return condition, (value, floor, value, before), f"{column} DESC, {self.id} DESC"
 
 
 def newest(db: Database, selection: Selection, limit: int, before: int | None = None) -> list[int]:
@@ -49,16 +59,17 @@ def newest(db: Database, selection: Selection, limit: int, before: int | None = 
     floor = 0 if selection.since is None else _last_id_before(db, selection.since - _ID_DISORDER)
     found: set[int] = set()
     for start in _starts(db, selection, lanes):
+        span, bounds, order = start.walk(floor, before or MAX_ID)
         found.update(
             db.ids(
                 f"""
                 SELECT {start.id} FROM {start.table} s CROSS JOIN job j
                 LEFT JOIN live l ON l.job = j.id LEFT JOIN ended e ON e.job = j.id
-                WHERE j.id = {start.id} AND {start.id} > ? AND {start.id} < ? AND {start.condition}
+                WHERE j.id = {start.id} AND {span} AND {start.condition}
                 {"".join(f" AND {condition}" for condition, _ in conditions)}
-                ORDER BY {start.id} DESC LIMIT ?
+                ORDER BY {order} LIMIT ?
                 """,
-                *(floor, before or MAX_ID, *start.parameters),
+                *(*bounds, *start.parameters),
                 *(parameter for _, parameters in conditions for parameter in parameters),
                 limit,
             )
@@ -80,7 +91,7 @@ def every(db: Database, selection: Selection) -> list[int]:
 
 def _starts(db: Database, selection: Selection, lanes: Sequence[int] | None) -> list[_Start]:
     if selection.ids is not None:
-        return [_Start("job", "s.id", "s.id IN ?", (selection.ids,))]
+        return [_Start("job", "s.id", None, "s.id IN ?", (selection.ids,))]
     by_state = []
     if selection.states:
         counts = tally.by_state(db, lanes)
@@ -88,11 +99,11 @@ def _starts(db: Database, selection: Selection, lanes: Sequence[int] | None) -> 
         if sum(counts[state] for state in selection.states) <= _FEW_JOBS:
             return by_state
     if selection.batch is not None:
-        return [_Start("job", "s.id", "s.batch = ?", (selection.batch,))]
+        return [_Start("job", "s.id", ("s.batch", selection.batch))]
     if selection.tags:
-        return [_Start("tag", "s.job", "s.name = ?", (selection.tags[0],))]
+        return [_Start("tag", "s.job", ("s.name", selection.tags[0]))]
     if lanes is not None and len(lanes) <= _FEW_LANES and not by_state:
-        return [_Start("job", "s.id", "s.lane = ?", (lane,)) for lane in lanes]
+        return [_Start("job", "s.id", ("s.lane", lane)) for lane in lanes]
     return by_state or [_Start("job", "s.id")]
 
 
@@ -100,7 +111,7 @@ def _of_state(state: State) -> _Start:
     table, common = ("ended", "succeeded") if state in FINAL_STATES else ("live", "queued")
     if state == common:
         return _Start(table, "s.job")
-    return _Start(table, "s.job", f"s.state = ? AND s.state <> '{common}'", (state,))
+    return _Start(table, "s.job", ("s.state", state), f"s.state <> '{common}'")
 
 
 def _last_id_before(db: Database, instant: int) -> int:

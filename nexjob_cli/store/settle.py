@@ -15,7 +15,7 @@ from nexjob_cli.model.errors import BusyError, InputError
 from nexjob_cli.model.new_job import from_record
 from nexjob_cli.model.plan import Plan
 from nexjob_cli.model.stencils import Occasion
-from nexjob_cli.store import activity, aftermath, holds
+from nexjob_cli.store import activity, aftermath, holds, keys
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.declarations import Published
 from nexjob_cli.store.enqueue import enqueue
@@ -133,6 +133,7 @@ def _enqueue_follow_ups(db: Database, outcomes: Sequence[Outcome], settled: Sett
                 drafts = _plan_follow_ups(db, published, outcome)
                 if any(draft.stencil.key or draft.parents for draft in drafts):
                     with db.savepoint(), db.impatient():
+                        keys.give_up(db, outcome.attempt.job)  # so that it can pass its own key on
                         enqueue(db, [drafts])
                 else:
                     unhindered += drafts

@@ -1,0 +1,95 @@
+"""Turns the store's queries into Postgres statements."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import count
+from typing import NamedTuple
+
+from nexjob_cli.model.codec import compact
+from nexjob_cli.store.database import ROWS, row_columns
+from nexjob_cli.store.schema import TABLES
+
+# A queue's tables fill and empty faster than statistics follow, and a plan that suits an empty table
+# takes minutes on a full one. So the planner is left with one way: index lookups, in the order written.
+PLANNER_SETTINGS = (
+    "jit=off",
+    "enable_seqscan=off",
+    "enable_bitmapscan=off",
+    "enable_indexonlyscan=off",
+    "enable_hashjoin=off",
+    "enable_mergejoin=off",
+    "enable_material=off",
+    "enable_sort=off",
+    "join_collapse_limit=1",
+    "plan_cache_mode=force_generic_plan",
+)
+# Unlike =, ANY can use an index only on its left, which settles which table is looked up in which.
+_LOOKUP = re.compile(r"\b(\w+\.(?:id|job)) = (\w+\.\w+)")
+_TABLE = re.compile(rf"\b(FROM|JOIN|INTO|UPDATE|TABLE|ON)(\s+)({'|'.join(TABLES)})\b(?![.]| =)")
+_PREPARABLE = re.compile(r"\s*(SELECT|WITH|INSERT|UPDATE|DELETE)\b")
+_TYPES = {int: "bigint", float: "float8", bytes: "bytea"}
+
+
+class Statement(NamedTuple):
+    parts: tuple[str, ...]  # the text around its parameters
+    tables: frozenset[int]  # which parameters are ROWS
+    template: str  # for psycopg to fill in
+
+    def values(self, parameters: Sequence[object]) -> list[object]:
+        return [
+            each
+            if not isinstance(each, list | tuple)
+            else compact(each)
+            if at in self.tables
+            else _array(each)
+            for at, each in enumerate(parameters)
+        ]
+
+
+class Prepared:
+    """The statements that one server process has planned. Planning costs more than running most of them."""
+
+    def __init__(self) -> None:
+        self._calls: dict[tuple[object, ...], str] = {}
+        self._numbers = count()
+
+    def template(self, sql: str, parameters: Sequence[object]) -> str:
+        key = (sql, *map(type, parameters))
+        if call := self._calls.get(key):
+            return call
+        statement = translate(sql)
+        if not _PREPARABLE.match(sql):
+            return statement.template
+        name = f"nexjob_{next(self._numbers)}"
+        types = ", ".join(_TYPES.get(type(each), "unknown") for each in parameters)
+        body = statement.parts[0] + "".join(f"${at}{part}" for at, part in enumerate(statement.parts[1:], 1))
+        arguments = f"({','.join(['%s'] * len(parameters))})" if parameters else ""
+        self._calls[key] = call = f"EXECUTE {name}{arguments}"
+        return f"PREPARE {name}{f'({types})' if types else ''} AS {body.replace('%', '%%')};\n{call}"
+
+    def forget(self) -> None:
+        """After statements were dropped unsent, or one failed, it is unknown which the server has."""
+        self._calls.clear()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._calls
+
+
+@lru_cache(maxsize=1024)
+def translate(sql: str) -> Statement:
+    tables = frozenset(at for at, mark in enumerate(re.findall(r"\?|ROWS\(", sql)) if mark != "?")
+    sql = _TABLE.sub(r"\1\2nexjob.\3", sql).replace("IN ?", "= ANY(?)")
+    parts = tuple(ROWS.sub(_json_table, _LOOKUP.sub(r"\1 = ANY(ARRAY[\2])", sql)).split("?"))
+    return Statement(parts, tables, "%s".join(part.replace("%", "%%") for part in parts))
+
+
+def _json_table(found: re.Match[str]) -> str:
+    columns = ", ".join(f"(r->>{at})::{kind} AS {name}" for at, name, kind in row_columns(found[1]))
+    return f"(SELECT {columns} FROM jsonb_array_elements(?::jsonb) r)"
+
+
+def _array(items: Sequence[object]) -> object:
+    # psycopg adapts a list item by item, which costs more than the query does.
+    return list(items) if items and isinstance(items[0], str) else f"{{{compact(items)[1:-1]}}}"
