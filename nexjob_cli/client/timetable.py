@@ -10,7 +10,8 @@ from nexjob_cli.client.setting import Setting
 from nexjob_cli.model import checks
 from nexjob_cli.model.catalog import Declared
 from nexjob_cli.model.codec import compact
-from nexjob_cli.model.errors import InputError, NotFoundError
+from nexjob_cli.model.declaration import JobsFile
+from nexjob_cli.model.errors import ConfigError, InputError, NotFoundError
 from nexjob_cli.model.hints import did_you_mean
 from nexjob_cli.model.job import State
 from nexjob_cli.model.new_job import NewJob
@@ -47,14 +48,26 @@ def statuses(db: Database, setting: Setting, history: int) -> list[ScheduleStatu
         status = _status(schedule, [each for each in declared if each.app.name == schedule.app], now)
         _add_history(db, status, schedule, by_schedule[schedule.id], history)
         found.append(status)
-    if not published.apps() and (file := setting.file):  # no daemon has read it yet
+    if file := _unserved_file(db, setting):
+        known = {each.name for each in stored if each.app == file.app.name}
         for name, job in file.jobs.items():
-            if job.timing:
-                unread = Schedule(
-                    0, file.app.name, name, job.timing, None, *cursor_after(job.timing, name, now), False, 0
-                )
+            if job.timing and name not in known:
+                cursor = cursor_after(job.timing, name, now)
+                unread = Schedule(0, file.app.name, name, job.timing, None, *cursor, False, 0)
                 found.append(_status(unread, [Declared(file.app, job)], now))
     return sorted(found, key=lambda each: (each.app, each.name))
+
+
+def _unserved_file(db: Database, setting: Setting) -> JobsFile | None:
+    """The caller's jobs file, if no daemon of its app is there to publish it."""
+    alive = [each.profile for each in nodes.members(db) if nodes.is_alive(db, each, db.now())]
+    if any(profile.config == setting.location.config for profile in alive):
+        return None  # without the cost of reading it
+    try:
+        file = setting.file
+    except ConfigError:  # what is stored can still be shown
+        return None
+    return None if not file or any(each.config and each.app == file.app.name for each in alive) else file
 
 
 def _status(schedule: Schedule, declared: Sequence[Declared], now: int) -> ScheduleStatus:
@@ -100,7 +113,11 @@ def _add_history(
         run.duration for run in status.runs if run.state == "succeeded" and run.duration is not None
     ]:
         status.usual_duration = sorted(durations)[len(durations) // 2]
-    if status.last_success is None and len(rows) >= most and (at := schedules.last_success(db, schedule)):
+    if (
+        status.last_success is None
+        and len(by_occurrence) >= most
+        and (at := schedules.last_success(db, schedule))
+    ):
         status.last_success = to_datetime(at)
 
 
@@ -120,7 +137,7 @@ def require(db: Database, setting: Setting, name: str, app: str | None) -> Sched
         assert setting.file
         version = publishing.public_part(setting.file)
         publishing.lock(db, version.app)
-        if not any(member.profile.app == version.app for member in nodes.members(db)):
+        if _unserved_file(db, setting):
             publishing.add(db, version)
             publishing.merge(db, version.app, [version.digest])
             schedule = find(db, setting, name, app)
@@ -170,7 +187,7 @@ def upsert(setting: Setting, name: str, timing: Timing, job: NewJob) -> bool:
 def trigger(
     db: Database, schedule: Schedule, first: datetime | str | None, last: datetime | str | None
 ) -> list[int]:
-    firing = Firing(db, [schedule])
+    firing = Firing(db, [schedule], by_hand=True)
     firing.add(schedule, _occurrences(schedule.timing, first, last, db.now()), in_turn=True)
     return firing.store()
 

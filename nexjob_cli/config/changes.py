@@ -17,3 +17,8 @@ def fingerprint(patterns: Iterable[str]) -> Fingerprint:
                 status = os.stat(path)
                 found.add((path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     return frozenset(found)
+
+
+def unchanged_since(files: Fingerprint, time_ns: int) -> Fingerprint:
+    """Leaves out what may have changed while it was being read, so that the next look sees a change."""
+    return frozenset(file for file in files if file[-1] < time_ns)

@@ -17,16 +17,20 @@ _FORMS = "use a path, sqlite:///path or postgresql://user@host/name"
 class Location(NamedTuple):
     config: str | None  # absolute, with symlinks kept
     database: str  # an absolute SQLite path, or a Postgres URL
+    is_found: bool = False  # the jobs file was not named
 
 
 def locate(
     config: str | os.PathLike[str] | None = None, db: str | os.PathLike[str] | None = None
 ) -> Location:
     """Nothing is created, and the file is read only if the database is not named otherwise."""
-    path = _named_config(config or os.environ.get("NEXJOB_CONFIG")) or _found_config()
+    named_file = _named_config(config or os.environ.get("NEXJOB_CONFIG"))
+    path = named_file or _found_config()
     if named := db or os.environ.get("NEXJOB_DB"):
-        return Location(path, _database(os.fspath(named), ""))
-    return Location(path, (path and _database_in_file(path)) or _default_database(path))
+        database = _database(os.fspath(named), "")
+    else:
+        database = (path and _database_in_file(path)) or _default_database(path)
+    return Location(path, database, is_found=path != named_file)
 
 
 def _named_config(named: str | os.PathLike[str] | None) -> str | None:

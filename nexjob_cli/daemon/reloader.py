@@ -3,10 +3,10 @@
 import logging
 import threading
 import time
-from pathlib import Path
 
 from nexjob_cli import config
-from nexjob_cli.config.changes import fingerprint
+from nexjob_cli.config.changes import fingerprint, unchanged_since
+from nexjob_cli.config.files import check_trusted, read_text
 from nexjob_cli.daemon.doorbell import Doorbell
 from nexjob_cli.model.declaration import JobsFile
 from nexjob_cli.model.errors import ConfigError, NexjobError
@@ -14,6 +14,9 @@ from nexjob_cli.model.errors import ConfigError, NexjobError
 log = logging.getLogger("nexjob")
 
 _AT_REST_AFTER = 1.0
+# A bad file may be mended by one that is not watched yet, such as a new include or env file.
+_TRY_A_BAD_FILE_AGAIN = 5.0
+_BEFORE_THE_FIRST_READ = time.time_ns()
 
 
 def load_to_run(path: str | None, python: str | None) -> JobsFile:
@@ -32,12 +35,18 @@ def load_to_run(path: str | None, python: str | None) -> JobsFile:
 
 
 class Reloader:
-    def __init__(self, file: JobsFile, python: str | None, doorbell: Doorbell) -> None:
+    def __init__(
+        self, file: JobsFile, python: str | None, doorbell: Doorbell, *, is_found: bool = False
+    ) -> None:
+        """A file that was found, rather than named, has to stay trustworthy."""
+        self._is_found = is_found
         self._look_at = time.monotonic() + _AT_REST_AFTER if file.path else float("inf")
         self._file = file
         self._python = python
         self._doorbell = doorbell
-        self._loaded = self._seen = fingerprint(file.watched)
+        self._loaded = self._seen = unchanged_since(fingerprint(file.watched), _BEFORE_THE_FIRST_READ)
+        self._complaint = ""
+        self._retry_at = float("inf")
         self._database = self._database_in_file()
         self._is_requested = False
         self._thread: threading.Thread | None = None
@@ -57,40 +66,49 @@ class Reloader:
             if result is not None:
                 self._thread = self._result = None
             return result
-        if self._is_requested or (time.monotonic() >= self._look_at and self._has_come_to_rest()):
+        if self._is_requested or (time.monotonic() >= self._look_at and self._calls_for_a_reload()):
+            if self._is_requested or self._seen != self._loaded:
+                self._complaint = ""  # so that it is logged again
             self._is_requested = False
             # In a thread, since a large file takes long enough to delay a timeout.
             self._thread = threading.Thread(target=self._reload, name="reload", daemon=True)
             self._thread.start()
         return None
 
-    def _has_come_to_rest(self) -> bool:
+    def _calls_for_a_reload(self) -> bool:
         before, self._seen = self._seen, fingerprint(self._file.watched)
         self._look_at = time.monotonic() + _AT_REST_AFTER
-        return self._seen == before != self._loaded
+        return self._seen == before and (before != self._loaded or time.monotonic() >= self._retry_at)
 
     def _reload(self) -> None:
+        began, self._retry_at = time.time_ns(), float("inf")
         try:
             self._loaded = self._seen = fingerprint(self._file.watched)
             if self._file.path:
                 old, self._file = self._file, self._checked(self._file.path)
                 if self._file.watched != old.watched:
-                    self._loaded = self._seen = fingerprint(self._file.watched)
+                    self._loaded = self._seen = unchanged_since(fingerprint(self._file.watched), began)
         except (NexjobError, OSError) as error:
-            for line in str(error).splitlines():
+            for line in str(error).splitlines() if str(error) != self._complaint else ():
                 log.error("the jobs file was not reloaded, and the last good one stays: %s", line)
+            self._complaint, self._retry_at = str(error), time.monotonic() + _TRY_A_BAD_FILE_AGAIN
         finally:
             self._result = self._file
             self._doorbell.ring()
 
     def _checked(self, path: str) -> JobsFile:
-        file = load_to_run(path, self._python)
-        if not Path(path).read_text("utf-8-sig").strip():
+        if self._is_found:
+            check_trusted(path)
+        if not read_text(path).strip():
             raise ConfigError([f"{path}: it is empty"])
+        file = load_to_run(path, self._python)
         if file.app.name != self._file.app.name:
             raise ConfigError([f"{path}: app has changed, which needs a restart"])
         if self._database_in_file() != self._database:
             log.warning("%s: database has changed, and takes effect after a restart", path)
+        for warning in file.warnings:
+            if warning not in self._file.warnings:
+                log.warning("%s", warning)
         return file
 
     def _database_in_file(self) -> str | None:

@@ -14,7 +14,7 @@ CRON_PATH = "/usr/bin:/bin"
 # What describes the daemon's own place, under systemd or as somebody else's job.
 _NEVER_INHERITED = (
     *("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", TREE_VARIABLE),
-    *("NEXJOB_JOB_", "NEXJOB_ATTEMPT", "NEXJOB_INPUT", "NEXJOB_SCHEDULED_FOR"),
+    *("NEXJOB_JOB_", "NEXJOB_ATTEMPT", "NEXJOB_INPUT", "NEXJOB_SCHEDULED_FOR", "NEXJOB_DASHBOARD_TOKEN"),
 )
 
 
@@ -55,19 +55,26 @@ class Environment:
             if inherits:
                 env["USER"] = account.pw_name
         if credentials:
-            for name in ("NEXJOB_DB", "NEXJOB_CONFIG", "NEXJOB_DASHBOARD_TOKEN"):  # keys to the daemon's user
+            for name in ("NEXJOB_DB", "NEXJOB_CONFIG"):  # keys to the daemon's user
                 env.pop(name, None)
         else:
             env.update(self._reach)
         env.update(launch.env)
         path = env.get("PATH") or CRON_PATH
-        if not credentials and self._command_folder not in path.split(":"):
+        if inherits and not credentials and self._command_folder not in path.split(":"):
             env["PATH"] = f"{path}:{self._command_folder}"
         env[NODE_VARIABLE] = self.token
         cwd = launch.cwd
         if cwd == "~" or cwd.startswith("~/"):
-            cwd = (account.pw_dir if account else os.path.expanduser("~")) + cwd[1:]
+            home = account.pw_dir if account else os.path.expanduser("~")
+            # System accounts often have no home, and their cron jobs run all the same.
+            cwd = "/" if cwd == "~" and _is_missing(home) else home + cwd[1:]
         return Setting(env, os.path.expanduser(cwd), credentials)
+
+
+def _is_missing(home: str) -> bool:
+    """A person's home that is not there may only be unmounted, and no other folder can stand in for it."""
+    return not home.startswith(("/home/", "/root")) and not os.path.lexists(home)
 
 
 def _account_named(user: str) -> pwd.struct_passwd:

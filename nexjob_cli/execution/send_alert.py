@@ -31,6 +31,8 @@ def main() -> None:
     alert = json.load(sys.stdin.buffer)
     body = _printable(alert.get("body") or "")
     try:
+        if not destination:
+            raise NotSent("this alert's destination is no longer in the jobs file")
         if "ping" in alert:
             _ping(destination, alert["ping"], body)
         elif "://" in destination:

@@ -26,10 +26,10 @@ def retimed(timing: Timing, name: str, occurrence: int | None, now: int) -> Curs
     return cursor_after(timing, name, now if occurrence is None else min(now, occurrence - 1))
 
 
-def take_due(timing: Timing, name: str, first: int, watched_since: int, now: int) -> tuple[list[int], Cursor]:
+def take_due(timing: Timing, name: str, first: int, now: int, *, missed: bool) -> tuple[list[int], Cursor]:
     """The occurrences to enqueue, given that `first` is due, and the cursor beyond them.
 
-    Those that fell due after `watched_since` were not missed, only late, and so are all kept.
+    `missed` says that no daemon was there for `first`. Otherwise they are only late, and are all kept.
     """
     following = cursor_after(timing, name, first)
     due = [first]
@@ -38,11 +38,7 @@ def take_due(timing: Timing, name: str, first: int, watched_since: int, now: int
         while len(due) > 1 and due[-1] + timing.delay(name, due[-1]) > now:
             due.pop()
         following = cursor_after(timing, name, due[-1])
-    if timing.misfire == "all":
+    if not missed or timing.misfire == "all":
         return due, following
-    missed = {each for each in due if each + timing.delay(name, each) < watched_since}
-    made_up = sorted(missed)[-1:]
-    if made_up and timing.misfire == "skip":
-        lateness = now - made_up[0] - timing.delay(name, made_up[0])
-        made_up = made_up if lateness < _LATE_BUT_NOT_MISSED else []
-    return made_up + [each for each in due if each not in missed], following
+    is_too_late = now - due[-1] - timing.delay(name, due[-1]) >= _LATE_BUT_NOT_MISSED
+    return [] if timing.misfire == "skip" and is_too_late else due[-1:], following

@@ -1,15 +1,16 @@
 """Enqueues the occurrences of schedules that have fallen due."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from nexjob_cli.model.alerts import SKIPS_THAT_ALERT
 from nexjob_cli.model.declaration import JobsFile
-from nexjob_cli.model.occurrences import cursor_after, take_due
+from nexjob_cli.model.occurrences import cursor_after, retimed, take_due
 from nexjob_cli.model.times import SECOND
+from nexjob_cli.model.timing import Overlap
 from nexjob_cli.store import control, schedules
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.firing import Firing
-from nexjob_cli.store.schedules import Schedule
+from nexjob_cli.store.schedules import Schedule, Unfinished
 
 _AT_A_TIME = 1000
 _OCCURRENCES_AT_A_TIME = 5000
@@ -23,29 +24,26 @@ def fire_due(db: Database, firer: str, watched_since: int) -> None:
     due, total = [], 0
     for schedule in schedules.lock_due(db, firer, now, _AT_A_TIME):
         if total < _OCCURRENCES_AT_A_TIME and schedule.occurrence is not None:
-            times, cursor = take_due(schedule.timing, schedule.name, schedule.occurrence, watched_since, now)
-            due.append((schedule, times, cursor))
+            missed = (schedule.next_at or now) < watched_since
+            times, cursor = take_due(schedule.timing, schedule.name, schedule.occurrence, now, missed=missed)
+            due.append((schedule, times, cursor, _overlap(schedule, missed)))
             total += len(times)
     if not due:
         return
-    done = schedules.already_enqueued(db, [(each.id, time) for each, times, _ in due for time in times])
-    unfinished = schedules.unfinished_jobs(db, [each.id for each, _, _ in due if _looks_back(each)])
-    firing, moves = Firing(db, [each for each, _, _ in due]), []
-    for schedule, times, cursor in due:
-        times = [time for time in times if (schedule.id, time) not in done]
-        was_missed = (schedule.next_at or now) < watched_since
-        skips = (
-            _add(db, firing, schedule, times, unfinished[schedule.id], was_missed)
-            if times
-            else schedule.skips
-        )
+    done = schedules.already_enqueued(db, [(each.id, time) for each, times, *_ in due for time in times])
+    unfinished = schedules.unfinished_jobs(db, [each.id for each, *_, overlap in due if overlap != "allow"])
+    firing, moves = Firing(db, [each for each, *_ in due]), []
+    for schedule, times, cursor, overlap in due:
+        skips = schedule.skips
+        if times := [time for time in times if (schedule.id, time) not in done]:
+            skips = _add(db, firing, schedule, times, unfinished[schedule.id], overlap)
         moves.append((schedule.id, cursor, skips))
     firing.store()
     schedules.move(db, moves)
 
 
-def _looks_back(schedule: Schedule) -> bool:
-    return schedule.timing.overlap != "allow" or schedule.timing.misfire == "all"
+def _overlap(schedule: Schedule, missed: bool) -> Overlap:
+    return "queue" if missed and schedule.timing.misfire == "all" else schedule.timing.overlap
 
 
 def _add(
@@ -53,35 +51,42 @@ def _add(
     firing: Firing,
     schedule: Schedule,
     times: Sequence[int],
-    unfinished: Mapping[int, bool],
-    was_missed: bool,
+    unfinished: Sequence[Unfinished],
+    overlap: Overlap,
 ) -> int:
     """Returns how many occurrences in a row have now been skipped."""
-    overlap = "queue" if was_missed and schedule.timing.misfire == "all" else schedule.timing.overlap
     if overlap == "allow":
         firing.add(schedule, times)
     elif overlap == "queue":
-        last = [job for job, is_awaited in unfinished.items() if not is_awaited]
-        firing.add(schedule, times, after=last, in_turn=True)
+        firing.add(schedule, times, after=[each.job for each in unfinished if not each.awaited], in_turn=True)
     elif overlap == "replace":
-        stopping = control.cancel_jobs(db, sorted(unfinished), "replaced by the schedule's next run").stopping
-        firing.add(schedule, times[-1:], after=stopping)
+        firing.add(schedule, times[-1:], after=_make_way(db, schedule, unfinished))
+    elif unfinished:
+        blocker = min(each.job for each in unfinished)
+        reason = f'the previous run, job {blocker}, was still unfinished (overlap = "skip")'
+        for skips, time in enumerate(times, schedule.skips + 1):
+            firing.skip(schedule, time, reason, alert=skips == SKIPS_THAT_ALERT)
+        return schedule.skips + len(times)
     else:
-        return _add_or_skip(firing, schedule, times, min(unfinished, default=None))
+        firing.add(schedule, times[:1])
+        for time in times[1:]:  # the daemon was held up, which is no sign of a hung job
+            firing.skip(schedule, time, 'it fell due with the previous run (overlap = "skip")', alert=False)
     return 0
 
 
-def _add_or_skip(firing: Firing, schedule: Schedule, times: Sequence[int], blocker: int | None) -> int:
-    skips = schedule.skips
-    if blocker is None:
-        firing.add(schedule, times[:1])
-        times, skips = times[1:], 0
-    which = "" if blocker is None else f", job {blocker},"
-    for time in times:
-        skips += 1
-        reason = f'the previous run{which} was still unfinished (overlap = "skip")'
-        firing.skip(schedule, time, reason, alert=skips == SKIPS_THAT_ALERT)
-    return skips
+def _make_way(db: Database, schedule: Schedule, unfinished: Sequence[Unfinished]) -> list[int]:
+    """Cancel the previous run, but not a catch-up or a backfill. Returns the jobs to wait for."""
+    backlog = {each for each in unfinished if _was_enqueued_as_backlog(schedule, each)}
+    replaced = sorted(each.job for each in unfinished if each not in backlog)
+    changes = control.cancel_jobs(db, replaced, "replaced by the schedule's next run")
+    stopping = [*changes.stopping, *changes.refused]  # the latter were told to stop earlier
+    last = max(backlog).occurrence if backlog else None
+    return stopping + [each.job for each in backlog if each.occurrence == last]
+
+
+def _was_enqueued_as_backlog(schedule: Schedule, job: Unfinished) -> bool:
+    following = cursor_after(schedule.timing, schedule.name, job.occurrence).due_at
+    return following is not None and following <= job.created_at
 
 
 def fire_boot_jobs(db: Database, file: JobsFile, host: str, boot: str) -> None:
@@ -103,4 +108,5 @@ def rewind(db: Database) -> None:
     """After the clock was set back, bring back the cursors that it had carried into the future."""
     now = db.now()
     ahead = schedules.lock_moved_after(db, now + SECOND)
-    schedules.move(db, [(each.id, cursor_after(each.timing, each.name, now), each.skips) for each in ahead])
+    moves = [(each.id, retimed(each.timing, each.name, each.occurrence, now), each.skips) for each in ahead]
+    schedules.move(db, moves)

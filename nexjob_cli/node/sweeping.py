@@ -80,4 +80,11 @@ class Sweeper:
             if each.job not in self._latest and not (each.batch and self._unfinished_batches[each.batch])
         ]
         awaited = retention.with_unfinished_children(db, jobs) if jobs else {}
-        return [job for job in jobs if job not in awaited]
+        unneeded = set(jobs).difference(awaited)
+        # Without its copy, a failed job would look as if it had never been requeued, and could be again.
+        originals = {each.job: each.requeued_from for each in old if each.requeued_from}
+        staying = retention.still_stored(db, list(set(originals.values()) - unneeded))
+        for job in jobs:  # oldest first, so that copies of copies stay too
+            if originals.get(job) in staying:
+                staying.add(job)
+        return sorted(unneeded - staying)

@@ -34,8 +34,10 @@ def request_of(schedule: Schedule) -> NewJob:
 class Firing:
     """Collects occurrences of any number of schedules, then stores them in one go."""
 
-    def __init__(self, db: Database, schedules: Sequence[Schedule]) -> None:
+    def __init__(self, db: Database, schedules: Sequence[Schedule], *, by_hand: bool = False) -> None:
         self._db = db
+        self._now = db.now()
+        self._by_hand = by_hand
         self._published = Published(db.rows)
         self._published.prefetch([str(request_of(each).target or "") for each in schedules])
         self._drafts: list[Draft] = []
@@ -85,8 +87,10 @@ class Firing:
 
     def _plan(self, schedule: Schedule, occurrence: int, job: NewJob) -> tuple[list[Draft], int]:
         catalog = Catalog([self._published], schedule.app)
-        timezone = schedule.timing.timezone
-        plan = Plan([job], catalog, Occasion(self._db.now(), "/", timezone, {}, schedule.id, occurrence))
+        # A deadline counts from when the run was due, however late it is enqueued.
+        due = self._now if self._by_hand else occurrence + schedule.timing.delay(schedule.name, occurrence)
+        occasion = Occasion(min(due, self._now), "/", schedule.timing.timezone, {}, schedule.id, occurrence)
+        plan = Plan([job], catalog, occasion)
         try:
             return [draft for chunk in plan.chunks() for draft in chunk], plan.positions[0]
         except InputError:

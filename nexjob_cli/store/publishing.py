@@ -24,7 +24,10 @@ def public_part(file: JobsFile) -> FileVersion:
         for name, job in file.jobs.items()
     }
     body = compact({"app": encode(file.app), "jobs": jobs})
-    return FileVersion(file.app.name, hashlib.sha256(body.encode()).hexdigest()[:16], file.modified_at, body)
+    # Commands are never published, but nodes that run different ones do disagree.
+    commands = compact([launch.command for launch in file.launches.values()])
+    digest = hashlib.sha256(f"{body}{commands}".encode()).hexdigest()[:16]
+    return FileVersion(file.app.name, digest, file.modified_at, body)
 
 
 def lock(db: Database, app: str) -> None:

@@ -17,12 +17,13 @@ class Finished(NamedTuple):
     finished_at: int
     batch: int | None
     unique_for: int | None
+    requeued_from: int | None
 
 
 def finished_after(db: Database, job: int, limit: int) -> list[Finished]:
     rows = db.rows(
         """
-        SELECT e.job, j.lane, e.state, j.created_at, e.finished_at, j.batch, j.unique_for
+        SELECT e.job, j.lane, e.state, j.created_at, e.finished_at, j.batch, j.unique_for, j.requeued_from
         FROM ended e CROSS JOIN job j WHERE e.job > ? AND j.id = e.job ORDER BY e.job LIMIT ?
         """,
         job,
@@ -35,6 +36,10 @@ def with_unfinished_children(db: Database, ids: Sequence[int]) -> dict[int, int]
     """Each such job, with one of those children."""
     sql = "SELECT g.parent, g.child FROM edge g CROSS JOIN live l WHERE g.parent IN ? AND l.job = g.child"
     return dict(db.rows(sql, ids))
+
+
+def still_stored(db: Database, ids: Sequence[int]) -> set[int]:
+    return set(db.ids("SELECT id FROM job WHERE id IN ?", ids)) if ids else set()
 
 
 def is_batch_unfinished(db: Database, batch: int) -> bool:
@@ -86,14 +91,14 @@ def delete(db: Database, ids: Sequence[int]) -> list[int]:
 
 
 def trusted_time(db: Database, app: str, now: int, longest_step: int) -> int:
-    """`now`, unless that is further than `longest_step` beyond the last time that was trusted."""
-    return int(
-        db.value(
-            """
-            INSERT INTO sweep (app, trusted_at) VALUES (?, ?)
-            ON CONFLICT (app) DO UPDATE SET trusted_at = least(excluded.trusted_at, sweep.trusted_at + ?)
-            RETURNING trusted_at
-            """,
-            *(app, now, longest_step),
-        )
+    """`now`, unless that is further than `longest_step` beyond the latest time that was trusted."""
+    trusted: int = db.value(
+        """
+        INSERT INTO sweep (app, trusted_at) VALUES (?, ?)
+        ON CONFLICT (app) DO UPDATE SET trusted_at = CASE WHEN excluded.trusted_at < sweep.trusted_at
+            THEN sweep.trusted_at ELSE least(excluded.trusted_at, sweep.trusted_at + ?) END
+        RETURNING trusted_at
+        """,
+        *(app, now, longest_step),
     )
+    return min(now, trusted)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from nexjob_cli.model.codec import decode, encode
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.occurrences import Cursor, cursor_after, retimed
+from nexjob_cli.model.times import SECOND
 from nexjob_cli.model.timing import Timing
 from nexjob_cli.store.database import Database, Row, in_parts
 
@@ -26,6 +27,13 @@ class Schedule(NamedTuple):
     next_at: int | None
     paused: bool
     skips: int
+
+
+class Unfinished(NamedTuple):
+    job: int
+    occurrence: int
+    created_at: int
+    awaited: int | None  # 1 if another unfinished job of its schedule waits for it
 
 
 def fired_by(app: str) -> str:
@@ -83,6 +91,15 @@ def declare(db: Database, app: str, timings: Mapping[str, str]) -> None:
         db.execute("UPDATE schedule SET timing = NULL, next_at = NULL WHERE name IN ? AND app = ?", part, app)
     changed = {name: timing for name, timing in timings.items() if stored.get(name, ())[:2] != (timing, None)}
     _store(db, app, changed, None, stored)
+    if gone or changed:
+        _forget_boots(db, app)
+
+
+def _forget_boots(db: Database, app: str) -> None:
+    """An @reboot job that is taken out and put back is new again, and waits for the next boot."""
+    sql = "SELECT s.id, s.timing FROM boot b CROSS JOIN schedule s WHERE s.id = b.schedule AND s.app = ?"
+    if stale := [each for each, timing in db.rows(sql, app) if not (timing and _timing(timing).at_boot)]:
+        db.execute("DELETE FROM boot WHERE schedule IN ?", stale)
 
 
 def upsert(db: Database, app: str, name: str, timing: Timing, request: str) -> bool:
@@ -155,20 +172,19 @@ def already_enqueued(db: Database, occurrences: Sequence[tuple[int, int]]) -> se
     return {row for part in in_parts(occurrences) for row in db.rows(sql, part)}
 
 
-def unfinished_jobs(db: Database, schedules: Collection[int]) -> dict[int, dict[int, bool]]:
-    """By schedule: each unfinished job, and whether another of them waits for it."""
-    found: dict[int, dict[int, bool]] = defaultdict(dict)
-    for schedule, job, awaited in db.rows(
+def unfinished_jobs(db: Database, schedules: Collection[int]) -> dict[int, list[Unfinished]]:
+    found: dict[int, list[Unfinished]] = defaultdict(list)
+    for schedule, *job in db.rows(
         """
-        SELECT l.schedule, l.job, (
+        SELECT l.schedule, l.job, j.scheduled_for, j.created_at, (
             SELECT 1 FROM edge g CROSS JOIN live c
             WHERE g.parent = l.job AND c.job = g.child AND c.schedule + 0 = l.schedule LIMIT 1
         )
-        FROM live l WHERE l.schedule IN ? AND l.schedule IS NOT NULL
+        FROM live l CROSS JOIN job j WHERE l.schedule IN ? AND l.schedule IS NOT NULL AND j.id = l.job
         """,
         list(schedules),
     ):
-        found[schedule][job] = bool(awaited)
+        found[schedule].append(Unfinished._make(job))
     return found
 
 
@@ -185,15 +201,20 @@ def note_boot(db: Database, schedule: int, host: str, boot: str) -> bool:
 
 
 def recent_jobs(db: Database, schedules: Sequence[int], each: int) -> list[Row]:
-    """Rows of schedule, occurrence, job, state, start and end, leaving out jobs that were requeued."""
+    """Rows of schedule, occurrence, job, state, start and end, leaving out jobs that were requeued.
+
+    Runs from a time when the clock was ahead are left out too, or they would stay the latest.
+    """
     sql = """
         SELECT j.schedule, j.scheduled_for, j.id, coalesce(l.state, e.state), e.started_at, e.finished_at
         FROM schedule s CROSS JOIN job j LEFT JOIN live l ON l.job = j.id LEFT JOIN ended e ON e.job = j.id
-        WHERE s.id IN ? AND j.schedule = s.id AND j.scheduled_for >= coalesce((
-            SELECT scheduled_for FROM job WHERE schedule = s.id ORDER BY scheduled_for DESC LIMIT 1 OFFSET ?
+        WHERE s.id IN ? AND j.schedule = s.id AND j.scheduled_for <= ? AND j.scheduled_for >= coalesce((
+            SELECT DISTINCT scheduled_for FROM job WHERE schedule = s.id AND scheduled_for <= ?
+            ORDER BY scheduled_for DESC LIMIT 1 OFFSET ?
         ), 0) AND (SELECT 1 FROM job WHERE requeued_from = j.id LIMIT 1) IS NULL
     """
-    return [row for part in in_parts(schedules, 1000) for row in db.rows(sql, part, each)]
+    now = db.now() + SECOND
+    return [row for part in in_parts(schedules, 1000) for row in db.rows(sql, part, now, now, each)]
 
 
 def last_success(db: Database, schedule: Schedule) -> int | None:

@@ -20,7 +20,7 @@ def machine(tmp_path, monkeypatch):
 
 
 def test_with_no_file_the_database_is_the_users_and_nothing_is_created(tmp_path):
-    assert locate() == (None, str(tmp_path / "data/nexjob/nexjob.db"))
+    assert locate()[:2] == (None, str(tmp_path / "data/nexjob/nexjob.db"))
     assert os.listdir(tmp_path) == ["work"]
 
 
@@ -45,7 +45,7 @@ def test_the_most_direct_database_wins(write, monkeypatch, tmp_path):
 
 def test_a_broken_file_does_not_matter_when_the_database_is_named(write):
     path = write("work/jobs.toml", "not toml")
-    assert locate(db="/x.db") == (path, "/x.db")
+    assert locate(db="/x.db") == (path, "/x.db", True)
 
 
 def test_the_symlink_that_led_to_the_file_is_kept(write, monkeypatch, tmp_path):
