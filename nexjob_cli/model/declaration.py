@@ -76,6 +76,7 @@ class JobsFile(NamedTuple):
     shutdown_timeout: float = 30.0
     poll_interval: float = 5.0
     lease: float = 15.0
+    look_again: float = 5.0  # before a node tries once more to load a foreign job; not a key of the file
     only_declared: bool = False
     keep_succeeded: float | None = 7 * DAY  # None: forever
     keep_failed: float | None = 30 * DAY

@@ -10,7 +10,7 @@ from nexjob_cli.model.checks import storable
 from nexjob_cli.model.declaration import JobsFile
 from nexjob_cli.model.gate import gate
 from nexjob_cli.model.member import Profile
-from nexjob_cli.model.times import SECOND
+from nexjob_cli.model.times import SECOND, micros
 from nexjob_cli.node.limiter import Limiter
 from nexjob_cli.node.picking import Picker, Turns
 from nexjob_cli.node.routes import Route, Routes
@@ -18,8 +18,6 @@ from nexjob_cli.store import claims
 from nexjob_cli.store.database import Database, Row
 from nexjob_cli.store.insertion import Insertion
 from nexjob_cli.store.lanes import lanes_by_id, policies_by_id
-
-_LOOK_AGAIN = 5 * SECOND
 
 
 class _Foreign(NamedTuple):
@@ -42,6 +40,7 @@ class Claimer:
     def __init__(self, file: JobsFile) -> None:
         self._routes = Routes(file)
         self._turns = Turns()
+        self._look_again = micros(file.look_again)
         self._foreign: dict[int, _Foreign] = {}
         self.refused: dict[int, str] = {}  # by lane
 
@@ -53,7 +52,7 @@ class Claimer:
                 self._foreign.pop(task.lane, None)
                 self.refused.pop(task.lane, None)
             else:
-                self._foreign[task.lane] = _Foreign(why, task, now + _LOOK_AGAIN)
+                self._foreign[task.lane] = _Foreign(why, task, now + self._look_again)
                 self.refused[task.lane] = (
                     f"no node can load {task.launch.entrypoint} ({storable(why, 500)}): "
                     "deploy it, or cancel the job if the name is wrong"
@@ -89,7 +88,7 @@ class Claimer:
         if foreign := self._foreign.get(route.id):
             if foreign.look_at <= now:
                 claimed.probes.append(foreign.task)
-                foreign = self._foreign[route.id] = foreign._replace(look_at=now + _LOOK_AGAIN)
+                foreign = self._foreign[route.id] = foreign._replace(look_at=now + self._look_again)
             claimed.look_at.append(foreign.look_at)
             return None
         if closed := gate(route.lane, route.rules, route.lane.queue in paused, now):

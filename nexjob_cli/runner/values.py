@@ -20,7 +20,7 @@ MAX_TAG_LENGTH = 256
 def to_json(value: object) -> str:
     """Compact ASCII JSON. Raises ValueError for NaN, infinity or a cycle, and TypeError for other types."""
     try:
-        return _encode(value)
+        return "".join(_encode(value, 0))
     except RecursionError:
         raise ValueError(f"the value contains itself or is nested over {MAX_JSON_DEPTH} deep") from None
     except ValueError as error:
@@ -128,6 +128,7 @@ def _short_repr(value: object) -> str:
         return object.__repr__(value)
 
 
-_encode = json.JSONEncoder(
-    separators=(",", ":"), allow_nan=False, check_circular=False, default=_plain
-).encode
+# What JSONEncoder.encode builds afresh on every call, at twice the cost of encoding a small value.
+_encode = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+    None, _plain, json.encoder.encode_basestring_ascii, None, ":", ",", False, False, False
+)

@@ -20,9 +20,8 @@ from psycopg.rows import tuple_row
 from nexjob_cli.model.errors import BusyError, DatabaseError
 from nexjob_cli.store.database import Database, Listener, Row
 from nexjob_cli.store.postgres_connection import CHANNEL, NotifyListener, PatientConnection, connect, explain
-from nexjob_cli.store.postgres_sql import PLANNER_SETTINGS, Prepared, translate
+from nexjob_cli.store.postgres_sql import PLANNER_SETTINGS, Prepared, as_arrays, translate
 
-_COPY_FROM_ROWS = 6
 _MOST_UNSENT = 64 * 1024
 _CLOCK_TRUSTED_FOR = 5_000_000
 
@@ -104,17 +103,23 @@ class Postgres(Database):
     def insert(
         self, table: str, columns: Sequence[str], rows: Sequence[Row], same: Mapping[str, object] = {}
     ) -> None:
-        target, shared = f"nexjob.{table} ({', '.join([*columns, *same])})", tuple(same.values())
-        if len(rows) < _COPY_FROM_ROWS:
-            for row in rows:
-                self.execute(
-                    f"INSERT INTO {target} VALUES ({','.join('?' * len(row + shared))})", *row, *shared
-                )
-            return
+        target, shared = f"nexjob.{table} ({', '.join([*same, *columns])})", tuple(same.values())
+        if len(rows) == 1:
+            self.execute(
+                f"INSERT INTO {target} VALUES ({','.join('?' * len(rows[0] + shared))})", *shared, *rows[0]
+            )
+        elif source := as_arrays(rows):
+            self.execute(
+                f"INSERT INTO {target} SELECT {'?, ' * len(shared)}* FROM {source[0]}", *shared, *source[1]
+            )
+        elif rows:
+            self._copy(target, shared, rows)
+
+    def _copy(self, target: str, shared: Row, rows: Sequence[Row]) -> None:
         self._send()
         with self._explained(), self._cursor.copy(f"COPY {target} FROM STDIN".encode()) as copy:
             for row in rows:
-                copy.write_row(row + shared)
+                copy.write_row(shared + row)
 
     def new_job_ids(self, count: int) -> Sequence[int]:
         ids: list[int] = json.loads(

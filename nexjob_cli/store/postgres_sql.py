@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from nexjob_cli.model.codec import compact
-from nexjob_cli.store.database import ROWS, row_columns
+from nexjob_cli.store.database import ROWS, Row, row_columns
 from nexjob_cli.store.schema import TABLES
 
 # A queue's tables fill and empty faster than statistics follow, and a plan that suits an empty table
@@ -28,6 +28,7 @@ PLANNER_SETTINGS = (
 _LOOKUP = re.compile(r"\b(\w+\.(?:id|job)) = (\w+\.\w+)")
 _TABLE = re.compile(rf"\b(FROM|JOIN|INTO|UPDATE|TABLE|ON)(\s+)({'|'.join(TABLES)})\b(?![.]| =)")
 _PREPARABLE = re.compile(r"\s*(SELECT|WITH|INSERT|UPDATE|DELETE)\b")
+_SHORT_TEXT = 200
 _TYPES = {int: "bigint", float: "float8", bytes: "bytea"}
 
 
@@ -85,6 +86,20 @@ def translate(sql: str) -> Statement:
     return Statement(parts, tables, "%s".join(part.replace("%", "%%") for part in parts))
 
 
+def as_arrays(rows: Sequence[Row]) -> tuple[str, list[object]] | None:
+    """A table of these rows, with a parameter for each column. None where COPY does better."""
+    sources: list[str] = []
+    arrays: list[object] = []
+    for values in zip(*rows, strict=True):
+        sample = next((value for value in values if value is not None), 0)
+        if isinstance(sample, bytes) or (isinstance(sample, str) and len(sample) > _SHORT_TEXT):
+            return None
+        is_text = isinstance(sample, str)
+        sources.append("json_array_elements_text(?::json)" if is_text else "unnest(?::bigint[])")
+        arrays.append(compact(values) if is_text else _numbers(values))
+    return (f"ROWS FROM ({', '.join(sources)})", arrays) if rows else None
+
+
 def _json_table(found: re.Match[str]) -> str:
     columns = ", ".join(f"(r->>{at})::{kind} AS {name}" for at, name, kind in row_columns(found[1]))
     return f"(SELECT {columns} FROM jsonb_array_elements(?::jsonb) r)"
@@ -92,4 +107,8 @@ def _json_table(found: re.Match[str]) -> str:
 
 def _array(items: Sequence[object]) -> object:
     # psycopg adapts a list item by item, which costs more than the query does.
-    return list(items) if items and isinstance(items[0], str) else f"{{{compact(items)[1:-1]}}}"
+    return list(items) if items and isinstance(items[0], str) else _numbers(items)
+
+
+def _numbers(items: Sequence[object]) -> str:
+    return f"{{{compact(items)[1:-1]}}}"
