@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from nexjob_cli import config
+from nexjob_cli.client import forks
 from nexjob_cli.client.pool import Pool
 from nexjob_cli.config.changes import Fingerprint, fingerprint
 from nexjob_cli.model.catalog import Catalog, FileSource, Source
@@ -16,11 +17,16 @@ from nexjob_cli.store.declarations import Published
 
 _FRESH_FOR = 1.0  # seconds before the file and the published jobs are looked at again
 
+# The settings of the test harnesses that are open. Clients that name no database follow the last.
+harnesses: list["Setting"] = []
+
 
 class Setting:
-    def __init__(self, location: config.Location, app: str | None, clock: Clock | None) -> None:
+    def __init__(
+        self, location: config.Location, app: str | None, clock: Clock | None, pool: Pool | None = None
+    ) -> None:
         self.location = location
-        self.pool = Pool(location.database, clock)
+        self.pool = pool or Pool(location.database, clock)
         self._app = app
         self._file: JobsFile | None = None
         self._own_source: FileSource | None = None
@@ -57,8 +63,12 @@ class Setting:
     def occasion(self) -> Occasion:
         return Occasion(self.pool.now(), _working_folder(), self.timezone)
 
+    def as_app(self, app: str | None) -> "Setting":
+        return self if app is None else Setting(self.location, app, None, self.pool)
+
     def _read_file(self) -> None:
-        file = config.load(self.location.config)
+        with forks.held_off():  # the first time, this imports modules
+            file = config.load(self.location.config)
         self._own_source = FileSource(file.app, file.jobs)
         self._file, self._fingerprint = file, fingerprint(file.watched)
 

@@ -1,6 +1,5 @@
 """Running one attempt synchronously, for a test harness. Python jobs run in the caller's own process."""
 
-import asyncio
 import contextvars
 import io
 import os
@@ -15,9 +14,11 @@ from nexjob_cli.execution.foreground import reports_of
 from nexjob_cli.execution.translation import outcome_of, spec_of
 from nexjob_cli.model.attempt import Attempt, Checkpoint, Progress, Report, Task
 from nexjob_cli.model.launch import Launch
+from nexjob_cli.runner.coroutines import EventLoop
 from nexjob_cli.runner.job import Job, describe, run_setup
 
 _done_setups: set[tuple[str, str]] = set()
+_loop = EventLoop()  # one for all jobs, as in a worker
 
 
 def run_inline(attempt: Attempt, *, key_prefix: str, now: Callable[[], int]) -> Report:
@@ -101,7 +102,7 @@ class _Host(io.BytesIO):
 
     def await_(self, awaitable: Any) -> Any:
         with ThreadPoolExecutor(1) as thread:  # the test may itself be running in an event loop
-            return thread.submit(contextvars.copy_context().run, asyncio.run, awaitable).result()
+            return thread.submit(contextvars.copy_context().run, _loop.run, awaitable).result()
 
 
 @contextmanager

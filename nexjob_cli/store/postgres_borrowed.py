@@ -1,62 +1,133 @@
-"""Enqueueing inside a caller's own Postgres transaction."""
+"""Enqueueing on a caller's Postgres connection, inside the caller's transaction."""
 
-from collections.abc import Iterator
+import asyncio
+import threading
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg.pq import TransactionStatus
+from psycopg.rows import tuple_row
 
 from nexjob_cli.model.errors import InputError
-from nexjob_cli.store.database import Database
+from nexjob_cli.store.database import Database, Row
 from nexjob_cli.store.postgres import Postgres
 from nexjob_cli.store.postgres_connection import CHANNEL
 
+T = TypeVar("T")
+
+# Two enqueues that shared a connection at once could roll back each other's savepoint.
+_turns: "WeakKeyDictionary[object, threading.Lock]" = WeakKeyDictionary()
+
+
+class OnLoop(NamedTuple):
+    """An async connection, lent to a thread while its owner waits on `loop`."""
+
+    connection: psycopg.AsyncConnection[Any]
+    loop: asyncio.AbstractEventLoop
+
 
 class BorrowedPostgres(Postgres):
-    """A caller's connection. Work joins the caller's transaction, and none of its settings are touched."""
+    """Work joins the caller's transaction, and none of the caller's settings are touched."""
 
-    def __init__(self, connection: object, own: Database) -> None:
+    def __init__(self, given: object, own: Database) -> None:
         if not isinstance(own, Postgres):
             raise InputError(f"connection= needs Postgres, but the jobs are kept in {own.shown}")
-        super().__init__(_psycopg_connection(connection), own.shown)
+        connection: Any = given.connection if isinstance(given, OnLoop) else _blocking_connection(given)
+        super().__init__(connection, own.shown)
+        if isinstance(given, OnLoop):
+            self._cursor = _CursorOnLoop(given)  # type: ignore[assignment]
         self.known.update({table: dict(rows) for table, rows in own.known.items()})
         self._own = own
-        self._nested = False
+        self._keep = self._undo = ""
 
     def now(self) -> int:
         return self._own.now()
+
+    @contextmanager
+    def write(self) -> Iterator[None]:
+        with _turns.setdefault(self._connection, threading.Lock()), super().write():
+            yield
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         yield  # the caller's code, with its retries, expects its driver's errors
 
     def _begin(self, *, write: bool) -> None:
-        idle = self._connection.pgconn.transaction_status == TransactionStatus.IDLE
-        self._nested = False
-        if idle and self._connection.autocommit:
+        is_idle = self._connection.pgconn.transaction_status == TransactionStatus.IDLE
+        if is_idle and self._connection.autocommit:
             self.rows("BEGIN")
+            self._keep, self._undo = "COMMIT", "ROLLBACK"
         else:
             self.rows("SAVEPOINT nexjob")
-            self._nested = True
+            self._keep, self._undo = "RELEASE nexjob", "ROLLBACK TO nexjob; RELEASE nexjob"
         if not self.has_schema() or self.value("SELECT identity FROM meta") != self._own.identity:
             raise InputError(f"connection= is not connected to {self.shown}, where the jobs are kept")
 
     def _commit(self, *, wake: bool) -> None:
         if wake:
             self.execute(f"NOTIFY {CHANNEL}")
-        self.rows("RELEASE nexjob" if self._nested else "COMMIT")
+        self.rows(self._keep)
 
     def _rollback(self) -> None:
         self._unsent, self._unsent_size = [], 0
-        with suppress(psycopg.Error):
-            if self._nested:
-                self.rows("ROLLBACK TO nexjob; RELEASE nexjob")
-            elif self._connection.autocommit:
-                self.rows("ROLLBACK")
+        if self._undo:  # or nothing was begun, and the transaction is all the caller's
+            with suppress(psycopg.Error):
+                self.rows(self._undo)
 
 
-def _psycopg_connection(given: Any) -> psycopg.Connection[Any]:
+class _CursorOnLoop:
+    """As much of a blocking cursor as `Postgres` uses."""
+
+    def __init__(self, lent: OnLoop) -> None:
+        self._cursor = psycopg.AsyncClientCursor(lent.connection, row_factory=tuple_row)
+        self._loop = lent.loop
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cursor, name)
+
+    def execute(self, statements: bytes) -> None:
+        self._wait_for(self._cursor.execute(statements))
+
+    def fetchall(self) -> list[Row]:
+        return self._wait_for(self._cursor.fetchall())
+
+    @contextmanager
+    def copy(self, statement: bytes) -> Iterator[SimpleNamespace]:
+        rows: list[Row] = []
+        yield SimpleNamespace(write_row=rows.append)
+        self._wait_for(self._copy(statement, rows))
+
+    async def _copy(self, statement: bytes, rows: list[Row]) -> None:
+        async with self._cursor.copy(statement) as copy:
+            for row in rows:
+                await copy.write_row(row)
+
+    def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+async def lend(given: Any) -> OnLoop | psycopg.Connection[Any]:
+    """What another thread can use in place of `given`, which may belong to this task or thread."""
+    if hasattr(given, "session_factory"):  # one of SQLAlchemy's scoped sessions
+        given = given()
+    found = (
+        await given.run_sync(_driver_connection) if hasattr(given, "run_sync") else _driver_connection(given)
+    )
+    return OnLoop(found, asyncio.get_running_loop()) if isinstance(found, psycopg.AsyncConnection) else found
+
+
+def _blocking_connection(given: object) -> psycopg.Connection[Any]:
+    found = None if hasattr(given, "run_sync") else _driver_connection(given)
+    if not isinstance(found, psycopg.Connection):
+        raise InputError("connection= is asynchronous: enqueue with an AsyncClient")
+    return found
+
+
+def _driver_connection(given: Any) -> psycopg.Connection[Any] | psycopg.AsyncConnection[Any]:
     found = given
     if hasattr(found, "ensure_connection"):  # Django's
         found.ensure_connection()
@@ -66,7 +137,7 @@ def _psycopg_connection(given: Any) -> psycopg.Connection[Any]:
         found.begin()  # or SQLAlchemy would find nothing to commit
     found = getattr(found, "connection", found)
     found = getattr(found, "driver_connection", found)
-    if not isinstance(found, psycopg.Connection):
+    if not isinstance(found, psycopg.Connection | psycopg.AsyncConnection):
         raise InputError(
             "connection= takes a psycopg 3 connection, or a Django or SQLAlchemy one that uses psycopg 3, "
             f"but got a {type(found).__module__}.{type(found).__name__}"
