@@ -37,6 +37,7 @@ SECTIONS = {
         "check": "check:check",
         "import-crontab": "import_crontab:import_crontab",
         "systemd": "systemd:systemd",
+        "db": "db:db",
     },
 }
 

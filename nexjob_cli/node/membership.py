@@ -13,7 +13,7 @@ from nexjob_cli.model.member import Member, Profile
 from nexjob_cli.model.times import SECOND
 from nexjob_cli.model.version import VERSION
 from nexjob_cli.node import recovery, scheduling
-from nexjob_cli.store import nodes, publishing
+from nexjob_cli.store import claims, nodes, publishing
 from nexjob_cli.store.database import Database
 
 _SHORTEST_PAUSE = 0.2
@@ -90,11 +90,13 @@ class Lookout:
     def check(
         self, db: Database, node: int, profile: Profile, steady_for: Callable[[], float]
     ) -> recovery.Judged:
+        holders = {row[0] for row in claims.running_counts(db)}  # first, or a newcomer would seem unlisted
         members, now = nodes.members(db), db.now()
         steady = steady_for()  # asked last: whatever held this tick up may have silenced the others too
         others = [member for member in members if member.id != node]
         dead = recovery.dead_among(db, others, now, steady)
         judged = [each for member in dead for each in recovery.recover(db, member) or ()]
+        judged += recovery.recover_orphans(db, holders - {member.id for member in members})
         if profile.digest:
             merged = publishing.merged_versions(db).get(profile.app, [])
             if merged and set(merged) != _digests(nodes.members(db) if others else members, profile.app):

@@ -1,6 +1,6 @@
 """Settles jobs that are recorded as running, but that nothing is running."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from nexjob_cli.execution.leftovers import kill_leftovers
 from nexjob_cli.model.attempt import Attempt, Outcome, OutcomeKind, Task
@@ -31,7 +31,10 @@ def dead_among(db: Database, others: Sequence[Member], now: int, steady_for: flo
 
 def recover(db: Database, member: Member) -> Judged | None:
     """Interrupt a dead node's jobs and remove it. None if it, or another node, got there first."""
-    if not nodes.lock(db, member.id, wait=False) or not nodes.lock_if_silent(db, member):
+    if not nodes.lock(db, member.id, wait=False):
+        nodes.break_lock(db, member)
+        return None
+    if not nodes.lock_if_silent(db, member):
         return None
     if member.profile.machine == nodes.this_machine():
         kill_leftovers(member.profile.token)
@@ -44,6 +47,12 @@ def recover(db: Database, member: Member) -> Judged | None:
     else:
         nodes.leave(db, member.id)
     return settled.others
+
+
+def recover_orphans(db: Database, holders: Collection[int]) -> Judged:
+    """Interrupt the jobs of nodes that are not even listed, as in a restored backup."""
+    why = "it was running when the backup that this database was restored from was made"
+    return [each for node in holders for each in give_up(db, node, "unknown", "interrupted", why).others]
 
 
 def give_up(

@@ -31,11 +31,8 @@ def migrate(db: Database, *, breaking: bool = False) -> tuple[int, int]:
         db.lock("migrate")
         before = stored_version(db)
         pending = MIGRATIONS[before:]
-        if before and not breaking and not all(step.additive for step in pending):
-            raise DatabaseError(
-                f"the database {db.shown} needs an upgrade that older daemons cannot run with: "
-                "stop them, then run `nexjob db migrate`"
-            )
+        if before and not all(step.additive for step in pending):
+            _check_breaking(db, is_allowed=breaking)
         if not before:
             db.create_namespace()
         for number, step in enumerate(pending, before + 1):
@@ -49,3 +46,16 @@ def migrate(db: Database, *, breaking: bool = False) -> tuple[int, int]:
             if not step.additive:
                 db.execute("UPDATE meta SET oldest = ?", number)
         return before, stored_version(db)
+
+
+def _check_breaking(db: Database, *, is_allowed: bool) -> None:
+    from nexjob_cli.store import nodes  # every command imports this module
+
+    now = db.now()
+    running = [each.profile.label for each in nodes.members(db) if nodes.is_alive(db, each, now)]
+    if running or not is_allowed:
+        stop = f"stop them ({', '.join(running)}), then " if running else ""
+        raise DatabaseError(
+            f"the database {db.shown} needs an upgrade that older daemons cannot run with: "
+            f"{stop}run `nexjob db migrate`"
+        )

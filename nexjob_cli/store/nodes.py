@@ -44,6 +44,11 @@ def lock(db: Database, node: int, *, wait: bool = True) -> bool:
     return db.lock(f"node {node}", wait=wait)
 
 
+def break_lock(db: Database, member: Member) -> None:
+    """End a tick that its node will never finish. No timeout of the server's does so during a COPY."""
+    db.break_lock(f"node {member.id}", member.profile.lease)
+
+
 def lock_if_silent(db: Database, member: Member) -> bool:
     """False if its heart has beaten since `member` was read."""
     sql = "SELECT 1 FROM node WHERE id = ? AND heartbeat_at = ? FOR UPDATE SKIP LOCKED"
