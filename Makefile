@@ -8,7 +8,7 @@ TEST_WORKERS ?= 4
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: test lint bench
+.PHONY: test lint bench chaos soak
 
 # make test ARGS='-k sqlite -x'
 test: $(INSTALLED)
@@ -23,6 +23,14 @@ lint: $(INSTALLED)
 # make bench ARGS='drain-sqlite --runs 5'
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# make chaos ARGS='--database sqlite --seed 1 --faults 500 --jobs 500000'
+chaos: $(INSTALLED)
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+# make soak ARGS='--database postgres --duration 20m'
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.chaos.soak $(ARGS)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
