@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nexjob_cli import __version__
+import nexjob_cli
 from nexjob_cli.cli.mistakes import exit_on_mistakes
 from nexjob_cli.cli.parsing import Group
 
@@ -55,7 +55,7 @@ app = typer.Typer(name="nexjob", cls=_Root, context_settings={"help_option_names
 
 def _print_version(ctx: typer.Context, wanted: bool) -> None:
     if wanted and not ctx.resilient_parsing:
-        print(f"nexjob {__version__}")
+        print(f"nexjob {nexjob_cli.__version__}")
         raise typer.Exit
 
 

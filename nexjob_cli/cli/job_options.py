@@ -114,5 +114,10 @@ def _how_to_queue(
     )
 
 
+def keywords(job: NewJob, options: JobOptions, **more: object) -> dict[str, Any]:
+    """All together, as the Client takes them."""
+    return {key: value for key, value in (job._asdict() | options | more).items() if value is not None}
+
+
 WhatToRun = Annotated[NewJob, OptionsOf(_what_to_run)]
 HowToQueue = Annotated[JobOptions, OptionsOf(_how_to_queue)]

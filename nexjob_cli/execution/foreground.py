@@ -12,12 +12,17 @@ from nexjob_cli.model.attempt import Attempt, Outcome, Report, Task
 
 
 def run_foreground(
-    task: Task, input: str | None, *, reach: Mapping[str, str], write: Callable[[bytes], None]
+    task: Task,
+    input: str | None,
+    *,
+    details: str | None = None,
+    reach: Mapping[str, str],
+    write: Callable[[bytes], None],
 ) -> Outcome:
     """Passes all output to `write` as it comes. Ctrl-C cancels, and a second one kills. Main thread only."""
     unlimited = replace(task, launch=task.launch._replace(output_limit=sys.maxsize))
     outcomes = []
-    for report in reports_of(Attempt(0, 1, unlimited, input), reach, (signal.SIGINT, signal.SIGTERM)):
+    for report in reports_of(Attempt(0, 1, unlimited, input, details), reach, (signal.SIGINT, signal.SIGTERM)):
         for chunk in report.chunks:
             write(chunk.data)
         outcomes += report.outcomes

@@ -5,7 +5,7 @@ import sys
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,7 +15,7 @@ from nexjob_cli.cli.display.meter import Meter
 from nexjob_cli.cli.display.output import OutputWriter
 from nexjob_cli.cli.files import label_of, open_to_read
 from nexjob_cli.cli.following import Follower, jobs_by_id
-from nexjob_cli.cli.job_options import HowToQueue, WhatToRun
+from nexjob_cli.cli.job_options import HowToQueue, WhatToRun, keywords
 from nexjob_cli.cli.json_input import JsonReader
 from nexjob_cli.cli.options import App, argument, client_for, flag, option
 from nexjob_cli.client.client import Client
@@ -63,10 +63,10 @@ def enqueue(
       nexjob enqueue mymod:resize --from images.jsonl
     """
     client = client_for(ctx, app)
-    fields = job._asdict() | options | {"at": at, "after": after, "when": when}
+    fields = keywords(job, options, at=at, after=after, when=when)
     if source is None:
         began = client.now() if options["key"] else None
-        job_id = client.enqueue(**{key: value for key, value in fields.items() if key != "ref"})
+        job_id = client.enqueue(**fields)
         _conclude(client, [job_id], wait, as_json, is_single=True, began=began)
         return
     if job.input is not None:
@@ -75,7 +75,8 @@ def enqueue(
         raise InputError(
             "--key would make all the records one job: give each its own key with `nexjob batch`"
         )
-    target, _, *rest = NewJob(**fields)
+    template: Sequence[Any] = NewJob(**fields)
+    target, _, *rest = template  # by position, which is several times quicker than _replace
     ids = _enqueue_records(client, source, lambda record: NewJob(target, record, *rest))
     _conclude(client, ids, wait, as_json)
 
@@ -143,7 +144,7 @@ def _conclude(
 ) -> None:
     """`began` is when the command did, so a job from before then is one that already held the key."""
     if not as_json:
-        print("".join(f"{each}\n" for each in ids), end="", flush=True)
+        display.print_ids(ids)
     newest = client.get(max(ids)) if ids else None
     if newest and began and newest.created_at < began:
         display.remark(f"job {newest.id} ({newest.state}) already has that key, so nothing was added")

@@ -41,8 +41,13 @@ def error(message: str) -> None:
     stderr().line(Styled("error: ", "bold red"), message)
 
 
-def print_json(value: object) -> None:
-    print(_encoded(value, indent=2))
+def print_ids(ids: Iterable[int]) -> None:
+    sys.stdout.writelines(f"{each}\n" for each in ids)
+    sys.stdout.flush()
+
+
+def print_json(value: object, indent: int | None = 2) -> None:
+    print(_encoded(value, indent))
 
 
 def print_json_array(items: Iterable[object]) -> None:

@@ -59,7 +59,8 @@ def dim(text: str) -> Styled:
 
 def joined(cells: Sequence[Cell], separator: str = ", ") -> list[Cell]:
     """Leaves out the empty ones."""
-    return [part for cell in cells if cell for part in (separator, cell)][1:]
+    parts: list[Cell] = [part for cell in cells if cell for part in (separator, cell)]
+    return parts[1:]
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,7 +1,10 @@
 """A progress bar on stderr. It shows only on a terminal, and only once the work has proved slow."""
 
 import sys
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from nexjob_cli.model.text import printable
@@ -34,6 +37,18 @@ class Meter:
         self._bar.tasks[0].total, self._bar.tasks[0].start_time = total, self._began
         self._bar.update(self._bar.task_ids[0], description=printable(text), completed=done)
         self._bar.start()
+
+    @contextmanager
+    def pulsing(self, text: str) -> Iterator[None]:
+        """For one long call, which reports nothing until it returns."""
+        timer = threading.Timer(_PATIENCE, self.show, [text])
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+            self.hide()
 
     def hide(self) -> None:
         """Call before printing anything else."""

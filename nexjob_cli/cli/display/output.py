@@ -16,7 +16,7 @@ class OutputWriter:
     """A terminal keeps the job's colours, tabs and carriage returns. Other controls are spelled out."""
 
     def __init__(self, stream: TextIO) -> None:
-        self.is_mid_line = False  # on a terminal
+        self.is_mid_line = False
         self._stream = stream
         self._is_terminal = stream.isatty()
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
@@ -38,15 +38,18 @@ class OutputWriter:
         else:
             self._stream.flush()
             self._stream.buffer.write(data)
+            self.is_mid_line = not data.endswith(b"\n")
         self._stream.flush()
 
-    def end_line(self) -> None:
+    def end_line(self, *, in_a_pipe_too: bool = False) -> None:
         """Leaves a terminal at the start of a line, in its own colours."""
         if self._is_terminal:
             self._show(self._held + self._decoder.decode(b"", final=True))
             self._stream.write("\x1b[0m" * self._is_coloured + "\n" * self.is_mid_line)
             self._stream.flush()
             self._held, self._is_coloured, self.is_mid_line = "", False, False
+        elif in_a_pipe_too and self.is_mid_line:
+            self.write(b"\n")
 
     def _show(self, text: str) -> None:
         self._stream.write(re.sub(_COLOUR_OR_CONTROL, self._harmless, text))

@@ -1,6 +1,7 @@
 """Tables of queues, nodes, resources and schedules."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from nexjob_cli.cli import display
 from nexjob_cli.cli.display.cells import Cell, Column, Row, Styled, dim, duration, joined, state_label
@@ -87,7 +88,12 @@ def print_schedules(schedules: Sequence[ScheduleStatus]) -> None:
     rows = [
         (
             *(each.name, each.app, None if each.declared else each.target, each.description),
-            *(each.cron and each.timezone, next_run(each), last_result(each), duration(each.usual_duration)),
+            *(
+                each.cron and each.timezone,
+                next_run(each),
+                last_result(each.last_state, each.last_run),
+                duration(each.usual_duration),
+            ),
         )
         for each in schedules
     ]
@@ -100,5 +106,5 @@ def next_run(schedule: ScheduleStatus) -> Cell:
     return Styled("overdue", "bold red") if schedule.overdue else schedule.next_run
 
 
-def last_result(schedule: ScheduleStatus) -> Cell:
-    return [state_label(schedule.last_state), " ", schedule.last_run] if schedule.last_state else None
+def last_result(state: State | None, at: datetime | None) -> Cell:
+    return [state_label(state), " ", at] if state else None

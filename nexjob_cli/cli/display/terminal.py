@@ -1,6 +1,5 @@
 """Text for people: colour, relative times, and tables that fit the window."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import TextIO
@@ -115,9 +114,9 @@ def _text(cell: Cell) -> Text:
             return Text.assemble(f"{in_its_zone(at):%a %Y-%m-%d %H:%M:%S %Z}", (f"  {_relative(at)}", "dim"))
         case datetime():
             return Text(_relative(cell))
-    text = Text(printable(str(cell)))
-    text.highlight_regex(re.compile(r"`nexjob [^`]*`"), "bold")
-    return text
+    sentence = Text(printable(str(cell)))
+    sentence.highlight_regex(r"`nexjob [^`]*`", "bold")
+    return sentence
 
 
 def _relative(at: datetime) -> str:
