@@ -4,16 +4,16 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from nexjob_cli.client.scene import Scene
-from nexjob_cli.model.gate import Limit, clock_time, gate, group_limit
+from nexjob_cli.model.declaration import App
+from nexjob_cli.model.gate import Limit, clock_time, gate, group_limit, pause
 from nexjob_cli.model.job import UNFINISHED_STATES, Job
 from nexjob_cli.model.lane import ALERT_QUEUE, Lane
-from nexjob_cli.model.member import Member
 from nexjob_cli.model.times import from_datetime
 from nexjob_cli.store import holds, jobs
 
 
-def load_explained(scene: Scene, ids: Sequence[int]) -> list[Job]:
-    loaded = jobs.load_with_lanes(scene.db, ids)
+def load_explained(scene: Scene, ids: Sequence[int], most_parents: int | None = None) -> list[Job]:
+    loaded = jobs.load_with_lanes(scene.db, ids, most_parents)
     if unfinished := [(job, lane) for job, lane in loaded if not job.is_final]:
         explainer = _Explainer(scene, unfinished)
         for job, lane in unfinished:
@@ -28,13 +28,17 @@ def unserved(scene: Scene, lane: Lane) -> str | None:
             return (
                 "no daemon has the jobs file that says where this alert goes: start `nexjob daemon` with it"
             )
-        is_plain = lane.queue == "default" or any(
-            lane.queue == app.default_queue or lane.queue in app.queues for app in scene.apps.values()
-        )
-        command = "nexjob daemon" if is_plain else f"nexjob daemon --queue {shlex.quote(lane.queue)}"
-        return f"no daemon serves the queue {lane.queue!r}: start one with `{command}`"
+        return f"no daemon serves the queue {lane.queue!r}: start one with {_how_to_serve(scene, lane)}"
     refusals = scene.refusals(lane, serving)
     return next(iter(refusals.values())) if len(refusals) == len(serving) else None
+
+
+def _how_to_serve(scene: Scene, lane: Lane) -> str:
+    # Where every known file has an `app`, a plain `nexjob daemon` would not serve "default".
+    app = scene.apps.get(lane.app, None if scene.apps else App(lane.app))
+    is_plain = app is not None and (lane.queue == app.default_queue or lane.queue in app.queues)
+    command = "nexjob daemon" if is_plain else f"nexjob daemon --queue {shlex.quote(lane.queue)}"
+    return f"`{command}`" + (f" and the jobs file of app {lane.app!r}" if lane.app else "")
 
 
 class _Explainer:
@@ -58,6 +62,8 @@ class _Explainer:
             yield from self._queued[lane, job.group]
         else:
             yield self._for_parents(job) if job.state == "waiting" else self._for_time(job, lane)
+            if lane.queue in self._scene.paused:
+                yield pause(lane.queue).reason
             if nobody := unserved(self._scene, lane):
                 yield nobody
 
@@ -82,6 +88,8 @@ class _Explainer:
         app = self._scene.apps.get(lane.app)
         at = clock_time(from_datetime(job.run_at), app.timezone if app else None, self._scene.now)
         what = f"attempt {job.attempt} failed, and the next is" if job.state == "retrying" else "it is"
+        if job.deadline and job.deadline <= job.run_at:
+            return f"{what} due at {at}, past its deadline: it expires unless you `nexjob run-now {job.id}`"
         return f"{what} due at {at}: `nexjob run-now {job.id}` ends the wait"
 
     def _while_queued(self, lane: Lane, group: str) -> list[str]:
@@ -92,16 +100,20 @@ class _Explainer:
         limits = [*rules.limits, group_limit(lane, rules.queue, group)]
         if full := [limit.full for limit in limits if limit and self._is_full(limit)]:
             return full
-        refusals = scene.refusals(lane, scene.serving(lane))
-        willing = [member for member in scene.serving(lane) if member.id not in refusals]
-        return [self._for_workers(lane, willing, rules.queue.workers)]
+        return [self._for_workers(lane, rules.queue.workers)]
 
     def _is_full(self, limit: Limit) -> bool:
         return holds.used(self._scene.db, limit.name, self._scene.now) >= limit.size
 
-    def _for_workers(self, lane: Lane, nodes: Sequence[Member], queue_workers: int | None) -> str:
-        running_on = self._scene.running_on
-        free = [node for node in nodes if running_on(node.id) < node.profile.workers]
+    def _for_workers(self, lane: Lane, queue_workers: int | None) -> str:
+        nodes, running_on = self._scene.willing(lane), self._scene.running_on
+        free = [
+            node
+            for node in nodes
+            # Alerts need no worker, and take none.
+            if lane.queue == ALERT_QUEUE
+            or running_on(node.id) - running_on(node.id, [ALERT_QUEUE]) < node.profile.workers
+        ]
         if not free:
             workers = sum(node.profile.workers for node in nodes)
             busy = "the only worker is" if workers == 1 else f"all {workers} workers are"
@@ -109,5 +121,8 @@ class _Explainer:
         if queue_workers is not None and all(
             running_on(node.id, [lane.queue]) >= queue_workers for node in free
         ):
-            return f"queue {lane.queue!r} is using all of its {queue_workers} workers: it starts in its turn"
+            return (
+                f"queue {lane.queue!r} is using all of its workers ({queue_workers} on each node): "
+                "it starts in its turn, or sooner with more `workers` for that queue"
+            )
         return "nothing holds it back: it starts in its turn"

@@ -58,9 +58,15 @@ class Scene:
             if lanes[each] == lane
         }
 
+    def willing(self, lane: Lane) -> list[Member]:
+        """The nodes that serve the lane's queue and can run its jobs."""
+        serving = self.serving(lane)
+        refusals = self.refusals(lane, serving)
+        return [member for member in serving if member.id not in refusals]
+
     def rules(self, lane: Lane) -> Rules:
         if lane not in self._rules:
-            node = next((member.profile for member in self.serving(lane)), None)
+            node = next((member.profile for member in self.willing(lane)), None)
             name = node.app if node and lane.kind != "declared" else lane.app
             app = App(name) if node and node.config is None else self.apps.get(name, App(name))
             source: Source | None = self.published if name in self.published.apps() else self._unpublished

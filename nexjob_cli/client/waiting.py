@@ -55,8 +55,11 @@ def no_such_job(job: int) -> NotFoundError:
     return NotFoundError(f"there is no job {job}: `nexjob ls` lists those that are kept")
 
 
-def stream(pool: Pool, job_id: int, attempt: int | None, follow: bool) -> Iterator[bytes]:
-    """One attempt's output: the latest by default. Following goes on into its retries."""
+def stream(pool: Pool, job_id: int, attempt: int | None, follow: bool) -> Iterator[bytes | float]:
+    """One attempt's output: the latest by default. Following goes on into its retries.
+
+    A number is the seconds to pause before asking for more.
+    """
     number, offset, quiet_since = attempt, 0, time.monotonic()
     while True:
         with pool.reading() as db:
@@ -77,4 +80,4 @@ def stream(pool: Pool, job_id: int, attempt: int | None, follow: bool) -> Iterat
         elif not follow or state in FINAL_STATES or (attempt is not None and is_over):
             return
         else:
-            time.sleep(pause_after(time.monotonic() - quiet_since))
+            yield pause_after(time.monotonic() - quiet_since)

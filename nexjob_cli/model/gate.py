@@ -13,6 +13,7 @@ from nexjob_cli.model.window import Window
 # A job's alerts share a group, so that the ping for its start is sent before the one for its end.
 _ALERTS = Queue(workers=4, priority=2**31, max_per_group=1)
 _RATE_MARGIN = 0.01
+_WAIT_OR_RAISE = "wait for one to finish, or raise that limit in the jobs file"
 
 
 class Limit(NamedTuple):
@@ -54,7 +55,7 @@ def rules_for(lane: Lane, app: App, declared: Sequence[Declaration]) -> Rules:
     for job in jobs:
         if job.max_concurrent is not None:
             name = job.name or lane.name or "ad hoc commands"
-            full = f"{name} is at its max_concurrent of {job.max_concurrent}: it starts when one finishes"
+            full = f"{name} is at its max_concurrent of {job.max_concurrent}: {_WAIT_OR_RAISE}"
             limits.append(Limit(f"job:{app.name}:{name}", job.max_concurrent, None, full))
     return Rules(queue, tuple(windows), tuple(dict.fromkeys(limits)))
 
@@ -63,11 +64,11 @@ def resource_limits(app: App, name: str) -> list[Limit]:
     most, rate = app.resources[name]
     limits = []
     if most is not None:
-        full = f"resource {name!r} is full ({most} of {most} in use): it starts when one is free"
+        full = f"resource {name!r} is full ({most} of {most} in use): wait, or raise its `max_concurrent`"
         limits.append(Limit(f"resource:{name}", most, None, full))
     if rate is not None:
         per = f"{rate.starts} per {format_duration(rate.period)}"
-        full = f"resource {name!r} has reached its rate of {per}: it starts when the rate allows"
+        full = f"resource {name!r} has reached its rate of {per}: wait, or raise its `rate`"
         limits.append(Limit(f"rate:{name}", rate.starts, rate.period, full))
     return limits
 
@@ -75,7 +76,7 @@ def resource_limits(app: App, name: str) -> list[Limit]:
 def group_limit(lane: Lane, queue: Queue, group: str) -> Limit | None:
     if queue.max_per_group is None or not group:
         return None
-    full = f"group {group!r} is at its max_per_group of {queue.max_per_group}: it starts when one finishes"
+    full = f"group {group!r} is at its max_per_group of {queue.max_per_group}: {_WAIT_OR_RAISE}"
     return Limit(f"{group_prefix(lane.queue)}{group}", queue.max_per_group, None, full)
 
 
@@ -83,12 +84,17 @@ def group_prefix(queue: str) -> str:
     return f"group:{queue}\t"
 
 
+def pause(queue: str) -> Closed:
+    return Closed(f"queue {queue!r} is paused: run `nexjob queue resume {shlex.quote(queue)}`")
+
+
 def gate(lane: Lane, rules: Rules, paused: bool, now: int) -> Closed | None:
     if paused:
-        return Closed(f"queue {lane.queue!r} is paused: run `nexjob queue resume {shlex.quote(lane.queue)}`")
+        return pause(lane.queue)
     for whose, window in rules.windows:
         if not window.is_open(now) and (opens := window.next_change(now)) is not None:
-            return Closed(f"{whose} opens at {clock_time(opens, window.timezone, now)}", opens)
+            at = clock_time(opens, window.timezone, now)
+            return Closed(f"{whose} opens at {at}: wait, or change `window` in the jobs file", opens)
     return None
 
 

@@ -19,22 +19,27 @@ def explain_refusals(db: Database, selection: Selection, changes: Changes, needs
     left = sorted(set(selection.ids or ()).difference(changes.changed, changes.refused))
     visible = search.every(db, selection._replace(ids=tuple(left))) if left else []
     states = jobs.states_of(db, visible)
+    is_filtered = selection != Selection(ids=selection.ids)
+    missing = "there is no such job" + (" among those that the filters select" if is_filtered else "")
     for job in left:
-        changes.refused[job] = f"it is {states[job]}, {needs}" if job in states else "there is no such job"
+        changes.refused[job] = f"it is {states[job]}, {needs}" if job in states else missing
     return changes
 
 
 def cancel(db: Database, selection: Selection, reason: str) -> Changes:
     changes = cancel_jobs(db, candidates(db, selection, UNFINISHED_STATES), reason)
+    if selection.ids is None:
+        changes.refused = {}
     return explain_refusals(db, selection, changes, "and only an unfinished job can be cancelled")
 
 
 def cancel_jobs(db: Database, ids: Sequence[int], reason: str) -> Changes:
     found = standings(db, ids, "FOR UPDATE")
-    changes = Changes([each.job for each in found])
-    changes.stopping = [each.job for each in found if each.state == "running"]
+    changes = Changes([each.job for each in found if not each.cancel])
+    changes.refused = {each.job: "it is already being stopped" for each in found if each.cancel}
+    changes.stopping = [each.job for each in found if each.state == "running" and not each.cancel]
     for part in in_parts(changes.stopping):
-        db.execute("UPDATE live SET cancel = ? WHERE job IN ? AND cancel IS NULL", reason, part)
+        db.execute("UPDATE live SET cancel = ? WHERE job IN ?", reason, part)
         db.wake_after_commit = True
     idle = [each for each in found if each.state != "running"]
     decided = apply(db, [Change(each, Verdict(each._replace(state="cancelled"), reason)) for each in idle])

@@ -42,3 +42,15 @@ def assign(db: Database, jobs: Mapping[Key, int]) -> None:
         """,
         [(*key, job) for key, job in jobs.items()],
     )
+
+
+def give_up(db: Database, job: int) -> None:
+    """Free the key of a job that is about to succeed, so that its own follow-up can take it."""
+    for app, key in db.rows(
+        """
+        SELECT n.app, j.key FROM job j CROSS JOIN lane n
+        WHERE j.id = ? AND n.id = j.lane AND j.key IS NOT NULL AND j.unique_for IS NULL
+        """,
+        job,
+    ):
+        db.execute("DELETE FROM job_key WHERE app = ? AND key = ? AND job = ?", app, key, job)

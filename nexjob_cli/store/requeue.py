@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from nexjob_cli.model.codec import compact
 from nexjob_cli.model.draft import Draft, Stencil
@@ -11,90 +11,127 @@ from nexjob_cli.store import control, jobs
 from nexjob_cli.store.database import Database, in_parts
 from nexjob_cli.store.enqueue import enqueue
 from nexjob_cli.store.lanes import lanes_by_id, policies_by_id
+from nexjob_cli.store.transitions import advance
 
 
 def requeue(db: Database, selection: Selection) -> Changes:
     db.lock("requeue")  # two at once would each find the same descendants not yet copied
-    by_filter = selection.ids is None and not selection.states
-    chosen = control.candidates(db, selection, ("failed",) if by_filter else FINAL_STATES)
-    if by_filter:
-        copied = _latest_copies(db, chosen)
-        chosen = [job for job in chosen if job not in copied]
-    descendants = _cancelled_with(db, chosen)
-    parents = _newest_parents(db, [*chosen, *descendants])
-    originals = _parents_first(parents)
-    copies = dict(zip(originals, enqueue(db, _copies(db, originals, parents)), strict=True))
-    changes = Changes(chosen, descendants=descendants, copies=copies)
+    by_id = selection.ids is not None
+    found = control.candidates(db, selection, FINAL_STATES if by_id or selection.states else ("failed",))
+    lineages = _Lineages(db)
+    chosen = lineages.load(found)
+    if not by_id:
+        chosen = _not_requeued(db, [job for job in chosen if lineages.newest(job) == job])
+    parents = _choose_parents(db, lineages, chosen, _cancelled_with(db, lineages, chosen))
+    copies = dict(zip(parents, enqueue(db, _copies(db, parents)), strict=True))
+    for part in in_parts(list(copies)):
+        db.execute("UPDATE ended SET requeued = 1 WHERE job IN ?", part)
+    changes = Changes(chosen, descendants=sorted(copies.keys() - chosen), copies=copies)
     return control.explain_refusals(db, selection, changes, "and only a finished job can be requeued")
 
 
-def _latest_copies(db: Database, ids: Sequence[int]) -> dict[int, int]:
-    sql = "SELECT requeued_from, max(id) FROM job WHERE requeued_from IN ? GROUP BY requeued_from"
-    return {job: copy for part in in_parts(ids) for job, copy in db.rows(sql, part)}
+class _Lineages:
+    """A job and all of its copies are one step of a workflow, known by the id of the first."""
+
+    def __init__(self, db: Database) -> None:
+        self.origin: dict[int, int] = {}
+        self._db = db
+        self._members: dict[int, set[int]] = defaultdict(set)
+
+    def load(self, ids: Sequence[int]) -> list[int]:
+        """Learn these jobs' lineages, and keep the jobs from being deleted. Returns those that exist."""
+        sql = """
+            SELECT id, requeued_from, CASE WHEN requeued_from IS NOT NULL THEN details END
+            FROM job WHERE id IN ? FOR KEY SHARE
+        """
+        rows = [row for part in in_parts(ids) for row in self._db.rows(sql, part)]
+        fresh = {}
+        for job, original, details in rows:
+            origin = json.loads(details)["origin"] if original else job
+            # Any of them may have been deleted since, so copies are looked for from all three.
+            fresh |= {each: origin for each in (origin, original, job) if each and each not in self.origin}
+        while fresh:
+            self.origin |= fresh
+            for job, origin in fresh.items():
+                self._members[origin].add(job)
+            fresh = {
+                copy: fresh[original]
+                for part in in_parts(list(fresh))
+                for copy, original in self._db.rows(
+                    "SELECT id, requeued_from FROM job WHERE requeued_from IN ? FOR KEY SHARE", part
+                )
+                if copy not in self.origin
+            }
+        return sorted(row[0] for row in rows)
+
+    def members(self, ids: Iterable[int]) -> list[int]:
+        return [member for job in ids for member in self._members[self.origin[job]]]
+
+    def newest(self, job: int) -> int:
+        return max(self._members[self.origin[job]])
 
 
-def _cancelled_with(db: Database, chosen: Sequence[int]) -> list[int]:
-    seen, found, generation = set(chosen), [], chosen
+def _not_requeued(db: Database, ids: Sequence[int], condition: str = "true") -> list[int]:
+    sql = f"SELECT job FROM ended WHERE job IN ? AND requeued IS NULL AND {condition}"
+    return sorted(job for part in in_parts(ids) for job in db.ids(sql, part))
+
+
+def _unsuccessful(db: Database, ids: Sequence[int]) -> list[int]:
+    states = jobs.states_of(db, ids)
+    return [job for job, state in states.items() if state in FINAL_STATES and state != "succeeded"]
+
+
+def _cancelled_with(db: Database, lineages: _Lineages, chosen: Sequence[int]) -> list[int]:
+    """The later steps whose newest job was cancelled because of a parent."""
+    seen = {lineages.origin[job] for job in chosen}
+    found, generation = [], _unsuccessful(db, chosen)
     while generation:
-        children = [child for child in jobs.children_of(db, generation) if child not in seen]
-        seen.update(children)
-        generation = [
-            child
-            for part in in_parts(children)
-            for child in db.ids(
-                """
-                SELECT e.job FROM ended e WHERE e.job IN ? AND e.by_parent = 1
-                AND (SELECT 1 FROM job WHERE requeued_from = e.job LIMIT 1) IS NULL
-                """,
-                part,
-            )
-        ]
+        children = lineages.load(jobs.children_of(db, lineages.members(generation)))
+        newest = sorted({lineages.newest(job) for job in children if lineages.origin[job] not in seen})
+        seen.update(lineages.origin[job] for job in newest)
+        advance(db, newest)  # a node follows a long chain of cancellations over several ticks
+        generation = _not_requeued(db, newest, "by_parent = 1")
         found += generation
-    return sorted(found)
+    return found
 
 
-def _newest_parents(db: Database, originals: Sequence[int]) -> dict[int, set[int]]:
-    """For each, the newest copy of each parent, stopping at one that is about to be copied itself."""
-    parents: dict[int, set[int]] = {job: set() for job in originals}
-    edges = [
-        edge
-        for part in in_parts(originals)
-        for edge in db.rows("SELECT child, parent FROM edge WHERE child IN ?", part)
-    ]
-    successor: dict[int, int] = {}
-    stale = {parent for _, parent in edges}
-    while newer := _latest_copies(db, [job for job in stale if job not in parents]):
-        successor |= newer
-        stale = set(newer.values())
-    for child, parent in edges:
-        while parent in successor:
-            parent = successor[parent]
-        parents[child].add(parent)
+def _choose_parents(
+    db: Database, lineages: _Lineages, chosen: Collection[int], descendants: Collection[int]
+) -> dict[int, set[int]]:
+    """The jobs to copy, parents first. Each parent is one of them, or else the newest of its lineage.
+
+    A descendant that another failed parent would cancel again is left for that one's requeue.
+    """
+    originals = sorted([*chosen, *descendants], key=lambda job: (lineages.origin[job], job))
+    old_parents = defaultdict(list)
+    for part in in_parts(originals):
+        for child, parent in db.rows("SELECT child, parent FROM edge WHERE child IN ?", part):
+            old_parents[child].append(parent)
+    existing = set(lineages.load(sorted({parent for each in old_parents.values() for parent in each})))
+    dead_ends = set(_unsuccessful(db, [lineages.newest(parent) for parent in existing]))
+    optional = set(descendants)
+    copied: dict[int, int] = {}  # by origin
+    parents: dict[int, set[int]] = {}
+    for job in originals:
+        newest = {
+            copied.get(lineages.origin[parent]) or lineages.newest(parent)
+            for parent in old_parents[job]
+            if parent in existing
+        }
+        if job not in optional or all(each in parents or each not in dead_ends for each in newest):
+            parents[job] = newest
+            copied[lineages.origin[job]] = job
     return parents
 
 
-def _parents_first(parents: dict[int, set[int]]) -> list[int]:
-    """Oldest first, except that a parent's newest copy can be younger than its child."""
-    ordered: dict[int, None] = {}
-    blocked: dict[int, list[int]] = defaultdict(list)
-    for job in sorted(parents):
-        ready = [job]
-        for each in ready:
-            if missing := [parent for parent in parents[each] if parent in parents and parent not in ordered]:
-                blocked[max(missing)].append(each)
-            else:
-                ordered[each] = None
-                ready += blocked.pop(each, [])
-    return list(ordered)
-
-
-def _copies(db: Database, originals: Sequence[int], parents: dict[int, set[int]]) -> Iterator[list[Draft]]:
-    places = {job: place for place, job in enumerate(originals)}
-    for part in in_parts(originals, 1000):
+def _copies(db: Database, parents: Mapping[int, set[int]]) -> Iterator[list[Draft]]:
+    places: dict[int, int] = {}
+    for part in in_parts(list(parents), 1000):
         drafts = _drafts_like(db, part)
-        for job, draft in drafts.items():
-            draft.parents = tuple(parent for parent in parents[job] if parent not in places)
-            draft.earlier = tuple(places[job] - places[parent] for parent in parents[job] if parent in places)
+        for job in part:
+            drafts[job].parents = tuple(parent for parent in parents[job] if parent not in places)
+            drafts[job].earlier = tuple(len(places) - places[each] for each in parents[job] if each in places)
+            places[job] = len(places)
         yield [drafts[job] for job in part]
 
 
@@ -103,7 +140,7 @@ def _drafts_like(db: Database, originals: Collection[int]) -> dict[int, Draft]:
         """
         SELECT id, lane, policy, input, details, priority, grp, command, run_when, key, unique_for,
             deadline - coalesce(run_at, created_at), schedule, scheduled_for, batch
-        FROM job WHERE id IN ? FOR KEY SHARE
+        FROM job WHERE id IN ?
         """,
         originals,
     )
