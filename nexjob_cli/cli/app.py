@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-import nexjob_cli
 from nexjob_cli.cli.mistakes import exit_on_mistakes
 from nexjob_cli.cli.parsing import Group
+from nexjob_cli.model.version import VERSION
 
 # Each is module:name within cli.commands, and is a function or a Family. Only the one called is imported.
 SECTIONS = {
@@ -55,7 +55,7 @@ app = typer.Typer(name="nexjob", cls=_Root, context_settings={"help_option_names
 
 def _print_version(ctx: typer.Context, wanted: bool) -> None:
     if wanted and not ctx.resilient_parsing:
-        print(f"nexjob {nexjob_cli.__version__}")
+        print(f"nexjob {VERSION}")
         raise typer.Exit
 
 

@@ -9,6 +9,8 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from nexjob_cli.cli.help import write_help
+from nexjob_cli.cli.start_up import convert_only_as_needed, end_start_up
 from nexjob_cli.model.hints import did_you_mean
 
 Function = Callable[..., Any]
@@ -32,8 +34,16 @@ class Command(TyperCommand):
         super().__init__(name, **settings)
         self.params += location_options()
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        convert_only_as_needed(self.get_params(ctx))
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        end_start_up()
+        return super().invoke(ctx)
+
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        import_module("nexjob_cli.cli.help").write_help(ctx, formatter)
+        write_help(ctx, formatter)
 
 
 class Group(TyperGroup):
@@ -63,6 +73,7 @@ class Group(TyperGroup):
         if not args and not ctx.resilient_parsing:
             typer.echo(ctx.get_help(), err=True)
             raise typer.Exit(2)
+        convert_only_as_needed(self.get_params(ctx))
         return super().parse_args(ctx, args)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
@@ -73,7 +84,7 @@ class Group(TyperGroup):
         return super().resolve_command(ctx, args)
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        import_module("nexjob_cli.cli.help").write_help(ctx, formatter)
+        write_help(ctx, formatter)
 
 
 def _build(name: str, source: Any) -> Any:

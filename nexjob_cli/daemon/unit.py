@@ -81,7 +81,6 @@ class Unit:
         order = ["Wants=network-online.target", f"After=network-online.target time-sync.target{postgres}"]
         return [
             f"Description={self.name}: scheduled and queued jobs",
-            "Documentation=man:nexjob(1)",
             *([] if self._is_user else order),
             "StartLimitIntervalSec=0",
         ]
