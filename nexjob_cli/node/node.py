@@ -33,6 +33,7 @@ class Orders:
     recovered: recovery.Judged = field(default_factory=list)
     newly_refused: list[str] = field(default_factory=list)
     next_in: float = 0.0  # seconds until another tick has something to do, wake-ups aside
+    due_at: int | None = None  # by the database's clock: when time alone next moves something on
     was_full: bool = False  # it ran out of free workers, so more may be waiting
     unfinished_business: bool = False  # something is due, or could not be recorded yet
     disowned: bool = False  # the other nodes gave this one up for dead
@@ -174,6 +175,7 @@ class Node:
     ) -> None:
         now = db.now()
         times = [due.wake_at, due.schedule_at if is_active else None]
+        orders.due_at = min((at for at in (*times, *claimed.look_at) if at is not None), default=None)
         overdue = [at for at in times if at is not None and at <= (self._last_tick_at or now)]
         waits = [
             (at - now) / SECOND for at in (*times, *claimed.look_at) if at is not None and at not in overdue
