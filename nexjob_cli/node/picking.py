@@ -17,14 +17,19 @@ from nexjob_cli.store.claims import Head, Stream
 from nexjob_cli.store.database import Database
 
 _ABOVE_EVERY_PRIORITY = 2**31
+_MOST_CONTESTS = 10_000
 
 
 @dataclass(slots=True)
 class Turns:
-    """Who was served last. It outlives a tick."""
+    """Who was served last. It outlives a tick.
 
-    queue: dict[int, str] = field(default_factory=dict)  # by the priority of the queues
-    group: dict[str, str] = field(default_factory=dict)  # by queue
+    Turns are kept apart by priority and by which limits have room. Otherwise the jobs that run while
+    a resource is full would move the turn on, and the same rival would always be next for it.
+    """
+
+    queue: dict[tuple[int, frozenset[str]], str] = field(default_factory=dict)
+    group: dict[tuple[str, int, frozenset[str]], str] = field(default_factory=dict)
 
 
 class Picker:
@@ -54,6 +59,8 @@ class Picker:
         return not self._slots and not self._ahead
 
     def run(self) -> None:
+        if len(self._turns.group) + len(self._turns.queue) > _MOST_CONTESTS:
+            self._turns.group, self._turns.queue = {}, {}
         by_queue: dict[tuple[int, str], list[Head]] = defaultdict(list)
         for head in claims.heads(self._db, [(lane, _ABOVE_EVERY_PRIORITY) for lane in self._routes]):
             route = self._routes[head.lane]
@@ -62,13 +69,16 @@ class Picker:
             self._serve_equal_queues(rank, {queue: by_queue[rank, queue] for _, queue in keys})
 
     def _serve_equal_queues(self, rank: int, queues: dict[str, list[Head]]) -> None:
-        while waiting := [queue for queue in _in_turn(queues, self._turns.queue.get(rank)) if queues[queue]]:
+        limited = [head for head in chain(*queues.values()) if self._routes[head.lane].rules.limits]
+        while any(queues.values()):
+            last = self._turns.queue.get((rank, self._open_limits(limited)))
+            waiting = [queue for queue in _in_turn(queues, last) if queues[queue]]
             for place, queue in enumerate(waiting):
-                room = self._room_for(queues[queue])
+                room, contest = self._room_for(queues[queue]), (rank, self._open_limits(limited))
                 if not room:
                     queues[queue] = []
                 elif self._serve_queue(queue, queues[queue], _share(room, len(waiting) - place)):
-                    self._turns.queue[rank] = queue
+                    self._turns.queue[contest] = queue
 
     def _serve_queue(self, queue: str, heads: list[Head], wanted: int) -> int:
         """Leaves in `heads` the lanes that may have more."""
@@ -89,25 +99,25 @@ class Picker:
             count = min(wanted - taken, self._room_for(level))
             if all(self._routes[head.lane].solo for head in level):
                 count = min(count, self._most_that_could_start(level))
-            groups = self._next_groups(queue, level, count) if count else {}
+            contest = (queue, level[0].priority, self._open_limits(level))
+            groups = self._next_groups(self._turns.group.get(contest), level, count) if count else {}
             if not groups:
                 break
             # A group's oldest jobs may lie in any of its lanes. Look a little way into each, then further.
             each = _share(count, len(groups))
             limit = min(each, _share(reach * each, max(map(len, groups.values()))))
             peeked = claims.peek(self._db, list(chain(*groups.values())), limit, self._now)
-            chosen = self._choose(
-                queue, [_line(streams, peeked, limit) for streams in groups.values()], count
-            )
+            chosen, last = self._choose([_line(streams, peeked, limit) for streams in groups.values()], count)
+            if last is not None:
+                self._turns.group[contest] = last
             if chosen:
                 self._take(chosen)
             self._note_spent(peeked, limit, set(chosen))
             taken, reach = taken + len(chosen), reach * 2
         return taken
 
-    def _next_groups(self, queue: str, level: Sequence[Head], count: int) -> dict[str, list[Stream]]:
+    def _next_groups(self, last: str | None, level: Sequence[Head], count: int) -> dict[str, list[Stream]]:
         """Up to `count` groups, whose turn comes next, with their streams."""
-        last = self._turns.group.get(queue)
         full = self._limiter.full_groups(self._routes[level[0].lane])
         streams = defaultdict(list)
         for head in level:
@@ -125,7 +135,9 @@ class Picker:
             following += claims.groups_from(self._db, head, "", limit - len(following))
         return set(following)
 
-    def _choose(self, queue: str, lines: list[list[tuple[int, Stream]]], count: int) -> list[int]:
+    def _choose(self, lines: list[list[tuple[int, Stream]]], count: int) -> tuple[list[int], str | None]:
+        """The jobs, and the last group to be served before a full limit cost another its turn."""
+        last, is_fair = None, True
         in_turn = lines[0] if len(lines) == 1 else list(filter(None, chain(*zip_longest(*lines))))
         chosen: list[int] = []
         for job, stream in in_turn:
@@ -144,14 +156,14 @@ class Picker:
                 self._slots -= not route.is_spare
             else:
                 self._spent.add(stream)
+                is_fair = is_fair and self._may_start(stream.lane)
                 continue
             chosen.append(job)
-            last = stream
+            if is_fair:
+                last = stream.group
             if len(chosen) == count:
                 break
-        if chosen:
-            self._turns.group[queue] = last.group
-        return chosen
+        return chosen, last
 
     def _note_spent(self, peeked: Mapping[Stream, list[int]], limit: int, chosen: set[int]) -> None:
         for stream, jobs in peeked.items():
@@ -159,6 +171,10 @@ class Picker:
                 self.passed_over = True
             elif len(jobs) < limit:
                 self._spent.add(stream)
+
+    def _open_limits(self, heads: Sequence[Head]) -> frozenset[str]:
+        lanes = [head.lane for head in heads if self._may_start(head.lane)]
+        return frozenset(limit.name for lane in lanes for limit in self._routes[lane].rules.limits)
 
     def _may_start(self, lane: int) -> bool:
         route = self._routes[lane]
