@@ -1,9 +1,10 @@
 """Checks every job of a call before it stores any."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import chain
 
+from nexjob_cli import telemetry
 from nexjob_cli.client.setting import Setting
 from nexjob_cli.model.draft import Draft
 from nexjob_cli.model.lane import Lane
@@ -16,14 +17,33 @@ from nexjob_cli.store.lanes import lane_ids, policy_ids
 
 
 def enqueue_all(setting: Setting, jobs: Iterable[NewJob], connection: object, *, numbered: bool) -> list[int]:
-    plan = Plan(jobs, setting.catalog(), setting.occasion())
+    catalog, occasion = setting.catalog(), setting.occasion()
+    if not telemetry.is_on():
+        return _store(setting, Plan(jobs, catalog, occasion), connection, numbered)[0]
+    from nexjob_cli.telemetry.instruments import instruments
+    from nexjob_cli.telemetry.spans import enqueue_span
+
+    with enqueue_span(occasion.context) as (span, context):
+        ids, events = _store(
+            setting, Plan(jobs, catalog, occasion._replace(context=context)), connection, numbered
+        )
+        span.set_attributes({"nexjob.jobs": len(ids), **({"nexjob.job.id": ids[0]} if ids else {})})
+    instruments().count(events)
+    return ids
+
+
+def _store(
+    setting: Setting, plan: Plan, connection: object, numbered: bool
+) -> tuple[list[int], dict[tuple[str, str], int]]:
     with ExitStack() as cleanup:
         spool = _Spool(plan.chunks(numbered), cleanup)
         if not plan.size:
-            return []
-        with _transaction(setting, connection, spool) as db:
+            return [], {}
+        own = cleanup.enter_context(setting.pool.connection(create=True))
+        db = own if connection is None else _borrow(connection, own, spool)
+        with db.write():
             ids = enqueue(db, spool.chunks(), one_batch=len(plan.positions) > 1)
-    return [ids[position] for position in plan.positions]
+        return [ids[position] for position in plan.positions], dict(db.events)
 
 
 class _Spool:
@@ -59,17 +79,11 @@ class _Spool:
             self.policies.add(stencil.policy)
 
 
-@contextmanager
-def _transaction(setting: Setting, connection: object, spool: _Spool) -> Iterator[Database]:
-    with setting.pool.connection(create=True) as own:
-        db = own
-        if connection is not None:
-            from nexjob_cli.store.postgres_borrowed import BorrowedPostgres
+def _borrow(connection: object, own: Database, spool: _Spool) -> Database:
+    from nexjob_cli.store.postgres_borrowed import BorrowedPostgres
 
-            # Rows that others share are committed first, or they would wait for the caller's transaction.
-            with own.write():
-                lane_ids(own, spool.lanes)
-                policy_ids(own, spool.policies)
-            db = BorrowedPostgres(connection, own)
-        with db.write():
-            yield db
+    # Rows that others share are committed first, or they would wait for the caller's transaction.
+    with own.write():
+        lane_ids(own, spool.lanes)
+        policy_ids(own, spool.policies)
+    return BorrowedPostgres(connection, own)

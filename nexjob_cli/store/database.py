@@ -12,7 +12,7 @@ so no plan depends on statistics: put the key that is looked up on the left, as 
 import json
 import re
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol, TypeVar
@@ -50,6 +50,7 @@ class Database(ABC):
         self.known: dict[str, dict[Any, Any]] = defaultdict(dict)
         self.count_changes: dict[tuple[int, str], int] = defaultdict(int)  # by lane and state
         self.activity: dict[tuple[int, str, str, int], tuple[int, int, int]] = {}  # see activity.py
+        self.events = Counter[tuple[str, str]]()  # by queue, the jobs that the latest write enqueued or ended
         self.wake_after_commit = False
 
     @abstractmethod
@@ -143,6 +144,7 @@ class Database(ABC):
 
     @contextmanager
     def write(self) -> Iterator[None]:
+        self.events.clear()
         try:
             self._begin(write=True)
             yield
@@ -159,14 +161,14 @@ class Database(ABC):
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        before = self.count_changes.copy(), self.activity.copy()
+        before = self.count_changes.copy(), self.activity.copy(), self.events.copy()
         self.rows("SAVEPOINT part")
         try:
             yield
             self.rows("RELEASE part")
         except Exception:
             self.known.clear()
-            self.count_changes, self.activity = before
+            self.count_changes, self.activity, self.events = before
             self._roll_back_to_savepoint()
             raise
 
@@ -182,6 +184,8 @@ class Database(ABC):
                 """,
                 changes,
             )
+        for (period, queue, state, _), (jobs, _, _) in self.activity.items():
+            self.events[queue, state] += jobs if period else 0
         if self.activity:
             self.execute(
                 """

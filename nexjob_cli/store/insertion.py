@@ -137,6 +137,7 @@ class Insertion:
     def _live_values(self, s: Stencil, state: State, count: int) -> Row:
         lane, run_at = self._lanes[s.lane], s.run_at or self._now
         self._db.count_changes[lane, state] += count
+        self._db.events[s.lane.queue, "enqueued"] += count
         when = s.when if state == "waiting" else None
         wake = wake_at(state, run_at, s.deadline)
         return (lane, state, run_at, s.deadline, wake, s.schedule, s.priority, s.group, when)
