@@ -62,7 +62,8 @@ class Claimer:
         self, db: Database, node: int, number: int, profile: Profile, paused: Collection[str], room: Room
     ) -> Claimed:
         claimed, now = Claimed(), db.now()
-        ready = claims.ready_lanes(db)
+        heads = claims.heads(db)
+        ready = [head.lane for head in heads]
         lanes = lanes_by_id(db, ready)
         served = [self._routes.of(lane, lanes[lane]) for lane in ready if profile.serves(lanes[lane])]
         routes = {route.id: opened for route in served if (opened := self._open(route, paused, now, claimed))}
@@ -74,7 +75,7 @@ class Claimer:
 
         limiter = Limiter(db, node, now)
         picker = Picker(db, routes, limiter, self._turns, room, take)
-        picker.run()
+        picker.run([head for head in heads if head.lane in routes])
         claimed.look_at += limiter.commit()
         claimed.has_more = limiter.was_contended
         claimed.passed_over, claimed.was_full = picker.passed_over, picker.is_full

@@ -16,7 +16,6 @@ from nexjob_cli.store import claims
 from nexjob_cli.store.claims import Head, Stream
 from nexjob_cli.store.database import Database
 
-_ABOVE_EVERY_PRIORITY = 2**31
 _MOST_CONTESTS = 10_000
 
 
@@ -58,11 +57,11 @@ class Picker:
     def is_full(self) -> bool:
         return not self._slots and not self._ahead
 
-    def run(self) -> None:
+    def run(self, heads: Sequence[Head]) -> None:
         if len(self._turns.group) + len(self._turns.queue) > _MOST_CONTESTS:
             self._turns.group, self._turns.queue = {}, {}
         by_queue: dict[tuple[int, str], list[Head]] = defaultdict(list)
-        for head in claims.heads(self._db, [(lane, _ABOVE_EVERY_PRIORITY) for lane in self._routes]):
+        for head in heads:
             route = self._routes[head.lane]
             by_queue[-route.rules.queue.priority, route.lane.queue].append(head)
         for rank, keys in groupby(sorted(by_queue), key=lambda key: key[0]):
@@ -88,9 +87,9 @@ class Picker:
             level = [head for head in heads if head.priority == top and self._may_start(head.lane)]
             taken += self._serve_level(queue, level, wanted - taken)
             if taken < wanted and self._room_for(heads):
-                lower = [(head.lane, top) for head in level if self._may_start(head.lane)]
+                lower = [head for head in level if head.has_lower and self._may_start(head.lane)]
                 heads[:] = [head for head in heads if head.priority < top]
-                heads += claims.heads(self._db, lower) if lower else []
+                heads += claims.heads_below(self._db, lower) if lower else []
         return taken
 
     def _serve_level(self, queue: str, level: list[Head], wanted: int) -> int:

@@ -9,6 +9,17 @@ from nexjob_cli.model.codec import compact
 from nexjob_cli.store.database import Database, Row
 
 _QUEUED = "live WHERE state = 'queued'"
+# A subquery gives one value, so a head is packed into one: lane, 32 bits of priority, and two flags.
+_TOP = f"""
+    SELECT (lane << 34) + (priority + {2**31}) * 4 + CASE WHEN grp = '' THEN 0 ELSE 2 END
+    FROM {_QUEUED} AND {{}} ORDER BY lane DESC, priority DESC, grp DESC LIMIT 1
+"""
+_WITH_LOWER = f"""
+    top + coalesce((
+        SELECT 1 FROM {_QUEUED} AND lane = top >> 34 AND priority < (top >> 2 & {2**32 - 1}) - {2**31}
+        ORDER BY priority DESC LIMIT 1
+    ), 0)
+"""
 _TAKE = """
     UPDATE live AS l SET state = 'running', node = ?, claim = ?, claimed_at = ?, wake_at = NULL,
         attempts = attempts + 1
@@ -22,6 +33,7 @@ class Head(NamedTuple):
     lane: int
     priority: int
     grouped: bool  # whether any job at that priority has a group
+    has_lower: bool  # whether the lane has jobs of a lower priority too
 
 
 class Stream(NamedTuple):
@@ -32,34 +44,37 @@ class Stream(NamedTuple):
     group: str
 
 
-def ready_lanes(db: Database) -> list[int]:
-    return db.ids(
+def heads(db: Database) -> list[Head]:
+    """The front of every lane that has queued jobs, hopping from one lane to the next."""
+    packed = db.ids(
         f"""
-        WITH RECURSIVE hop(lane) AS (
-            SELECT (SELECT lane FROM {_QUEUED} ORDER BY lane LIMIT 1)
-            UNION ALL
-            SELECT (SELECT lane FROM {_QUEUED} AND lane > hop.lane ORDER BY lane LIMIT 1)
-            FROM hop WHERE hop.lane IS NOT NULL
+        WITH RECURSIVE hop(top) AS (
+            SELECT ({_TOP.format("true")})
+            UNION ALL SELECT ({_TOP.format("lane < top >> 34")}) FROM hop WHERE top IS NOT NULL
         )
-        SELECT lane FROM hop WHERE lane IS NOT NULL
+        SELECT {_WITH_LOWER} FROM hop WHERE top IS NOT NULL
         """
     )
+    return [_unpack(each) for each in packed]
 
 
-def heads(db: Database, below: Sequence[tuple[int, int]]) -> list[Head]:
-    """For each lane, its highest priority under the given one."""
-    rows = db.rows(
+def heads_below(db: Database, exhausted: Sequence[Head]) -> list[Head]:
+    """The next priority down, in each of these lanes."""
+    packed = db.ids(
         f"""
-        SELECT w.lane, (
-            SELECT CAST(priority AS text) || ' ' || grp FROM {_QUEUED}
-            AND lane = w.lane AND priority < w.below ORDER BY priority DESC, grp DESC LIMIT 1
+        WITH hop(top) AS MATERIALIZED (
+            SELECT ({_TOP.format("lane = w.lane AND priority < w.priority")})
+            FROM ROWS(lane bigint, priority integer) w
         )
-        FROM ROWS(lane bigint, below bigint) w
+        SELECT {_WITH_LOWER} FROM hop WHERE top IS NOT NULL
         """,
-        below,
+        [head[:2] for head in exhausted],
     )
-    parts = [(lane, *top.split(" ", 1)) for lane, top in rows if top]
-    return [Head(lane, int(priority), bool(group)) for lane, priority, group in parts]
+    return [_unpack(each) for each in packed]
+
+
+def _unpack(packed: int) -> Head:
+    return Head(packed >> 34, (packed >> 2) % 2**32 - 2**31, bool(packed & 2), bool(packed & 1))
 
 
 def groups_from(db: Database, head: Head, first: str, limit: int) -> list[str]:

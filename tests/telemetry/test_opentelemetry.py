@@ -120,6 +120,6 @@ def test_a_job_joins_the_trace_of_a_program_that_has_its_own_sdk(sqlite_project)
 
 
 def test_nothing_is_loaded_or_stored_when_telemetry_is_off(sqlite_project):
-    code = "import sys, nexjob_cli; nexjob_cli.Client().enqueue('shop:order'); print('opentelemetry' in sys.modules)"
+    code = "import sys, nexjob_cli as n; n.Client().enqueue('m:f'); print('opentelemetry' in sys.modules)"
     assert run_python(sqlite_project, code) == "False"
     assert sqlite_project.client.list()[0].context == {}
