@@ -102,9 +102,10 @@ class Picker:
             groups = self._next_groups(self._turns.group.get(contest), level, count) if count else {}
             if not groups:
                 break
-            # A group's oldest jobs may lie in any of its lanes. Look a little way into each, then further.
+            # A group's oldest jobs may lie in any of its lanes. Look a little way into each, then further:
+            # at least two jobs, or a lane with just one could not be told from one that has more.
             each = _share(count, len(groups))
-            limit = min(each, _share(reach * each, max(map(len, groups.values()))))
+            limit = min(each, max(2, _share(reach * each, max(map(len, groups.values())))))
             peeked = claims.peek(self._db, list(chain(*groups.values())), limit, self._now)
             chosen, last = self._choose([_line(streams, peeked, limit) for streams in groups.values()], count)
             if last is not None:
