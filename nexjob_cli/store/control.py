@@ -6,7 +6,7 @@ from nexjob_cli.model.decide import Verdict
 from nexjob_cli.model.job import FINAL_STATES, UNFINISHED_STATES, Changes, Selection, State
 from nexjob_cli.store import jobs, retention, search
 from nexjob_cli.store.database import Database, in_parts
-from nexjob_cli.store.transitions import Change, advance, apply, standings
+from nexjob_cli.store.transitions import Change, advance, apply, lock_children, standings
 
 
 def candidates(db: Database, selection: Selection, states: Sequence[State]) -> list[int]:
@@ -34,7 +34,11 @@ def cancel(db: Database, selection: Selection, reason: str) -> Changes:
 
 
 def cancel_jobs(db: Database, ids: Sequence[int], reason: str) -> Changes:
-    found = standings(db, ids, "FOR UPDATE")
+    # In a tick's order: first the jobs that wait for no parent, and then all children at once.
+    waiting = {each.job for each in standings(db, ids) if each.state == "waiting"}
+    found = standings(db, [job for job in ids if job not in waiting], "FOR UPDATE")
+    lock_children(db, [*waiting, *(each.job for each in found if each.state != "running")], also=waiting)
+    found = sorted(found + standings(db, sorted(waiting), "FOR UPDATE"))
     changes = Changes([each.job for each in found if not each.cancel])
     changes.refused = {each.job: "it is already being stopped" for each in found if each.cancel}
     changes.stopping = [each.job for each in found if each.state == "running" and not each.cancel]

@@ -45,7 +45,7 @@ class _Lineages:
             FROM job WHERE id IN ? FOR KEY SHARE
         """
         rows = [row for part in in_parts(ids) for row in self._db.rows(sql, part)]
-        fresh = {}
+        fresh: dict[int, int] = {}
         for job, original, details in rows:
             origin = json.loads(details)["origin"] if original else job
             # Any of them may have been deleted since, so copies are looked for from all three.

@@ -1,4 +1,8 @@
-"""Applies verdicts in sets, and carries their effects down to waiting children."""
+"""Applies verdicts in sets, and carries their effects down to waiting children.
+
+So that transactions cannot deadlock over shared children, each waits for such rows only once, in id
+order. After that it takes only what is free, and leaves the rest to a later tick.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -8,6 +12,7 @@ from nexjob_cli.model.decide import Standing, Verdict, between_attempts, wake_at
 from nexjob_cli.model.job import FINAL_STATES, State
 from nexjob_cli.store import activity, aftermath
 from nexjob_cli.store.database import Database, in_parts
+from nexjob_cli.store.jobs import children_of
 from nexjob_cli.store.lanes import lanes_by_id
 
 _STANDING = "job, lane, state, run_at, deadline, attempts, failures, interruptions, pending, run_when, cancel"
@@ -101,8 +106,7 @@ def retire(db: Database, jobs: Sequence[int], unsuccessful: Collection[int] = ()
                 doomed.add(child)
     decided = []
     for part in in_parts(sorted(finished_parents)):
-        # In id order, so that two nodes finishing parents of the same children cannot deadlock.
-        db.execute("SELECT 1 FROM live WHERE job IN ? ORDER BY job FOR NO KEY UPDATE", part)
+        _lock_in_order(db, part)
         changed = db.rows(
             """
             UPDATE live SET pending = pending - c.finished,
@@ -115,7 +119,18 @@ def retire(db: Database, jobs: Sequence[int], unsuccessful: Collection[int] = ()
             [(child, finished_parents[child], int(child in doomed)) for child in part],
         )
         decided += [child for child, wake in changed if wake == 0]
+    db.wake_after_commit |= bool(decided)
     return decided
+
+
+def lock_children(db: Database, parents: Sequence[int], also: Collection[int] = ()) -> None:
+    """For a transaction that ends jobs in more than one step: all that it will wait for, at once."""
+    for part in in_parts(sorted({*children_of(db, parents), *also})):
+        _lock_in_order(db, part)
+
+
+def _lock_in_order(db: Database, jobs: Sequence[int]) -> None:
+    db.execute("SELECT 1 FROM live WHERE job IN ? ORDER BY job FOR NO KEY UPDATE", jobs)
 
 
 def advance(db: Database, jobs: Sequence[int], generations: float = float("inf")) -> list[Verdict]:
@@ -133,20 +148,26 @@ def advance(db: Database, jobs: Sequence[int], generations: float = float("inf")
         now = db.now()
         changes = [Change(each, between_attempts(each, parents.get(each.job, ()), now)) for each in idle]
         ending = [change.before.job for change in changes if change.verdict.standing.state in FINAL_STATES]
-        if held := set(ending).difference(lock_to_end(db, ending)):
+        if held := set(ending).difference(_lock_to_end(db, ending)):
             changes = [change for change in changes if change.before.job not in held]
         verdicts += [change.verdict for change in changes]
         jobs = apply(db, changes)
         generations -= 1
-    if jobs:
-        db.wake_after_commit = True
     return verdicts
 
 
-def lock_to_end(db: Database, jobs: Sequence[int]) -> list[int]:
-    """Those that no open transaction is giving a child."""
-    sql = "SELECT job FROM live WHERE job IN ? FOR UPDATE SKIP LOCKED"
-    return [job for part in in_parts(jobs) for job in db.ids(sql, part)]
+def _lock_to_end(db: Database, jobs: Sequence[int]) -> set[int]:
+    """Those that no open transaction is giving a child, and whose children nobody else holds."""
+    free = _lock_if_free(db, jobs, "FOR UPDATE")
+    sql = "SELECT g.parent, g.child FROM edge g CROSS JOIN live l WHERE g.parent IN ? AND l.job = g.child"
+    edges = [edge for part in in_parts(sorted(free)) for edge in db.rows(sql, part)]
+    free_children = _lock_if_free(db, sorted({child for _, child in edges}), "FOR NO KEY UPDATE")
+    return free - {parent for parent, child in edges if child not in free_children}
+
+
+def _lock_if_free(db: Database, jobs: Sequence[int], lock: str) -> set[int]:
+    sql = f"SELECT job FROM live WHERE job IN ? {lock} SKIP LOCKED"
+    return {job for part in in_parts(jobs) for job in db.ids(sql, part)}
 
 
 def due_to_advance(db: Database, now: int, limit: int) -> list[int]:
