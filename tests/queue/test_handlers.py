@@ -1,0 +1,99 @@
+"""Jobs that other jobs bring about: `on_failure` handlers and `ctx.enqueue`."""
+
+import pytest
+
+HANDLED = """
+    defaults.on_failure = "page"
+    jobs.page = { entrypoint = "m:page" }
+"""
+
+
+def test_a_handler_is_stored_with_the_last_failure_and_gets_the_jobs_json(cluster):
+    client = cluster.configure(HANDLED)
+    node = cluster.node()
+    job = client.enqueue("m:f", "x" * (2**20 - 2), retries=1, context={"tenant": "a"})
+    node.tick()
+    node.finish(job, "retry", retry_after=0)
+    assert client.list(name="page") == []
+    node.tick()
+    node.finish(job, "timed_out", error="too slow")
+
+    (handler,) = client.list(name="page")
+    assert handler.input == client.get(job).to_json()
+    assert (handler.input["state"], handler.input["error"]) == ("failed", "too slow")
+    assert (handler.state, handler.context) == ("queued", {"tenant": "a"})
+
+
+def test_handlers_get_no_handler_even_when_requeued(cluster):
+    client = cluster.configure(HANDLED)
+    node = cluster.node()
+    client.enqueue("m:f")
+    _, handler = node.drain(failing=["m:f", "page"])
+    copy = client.requeue(handler)
+    assert node.drain(failing=["page"]) == [copy]
+
+
+def test_only_a_failure_is_handled(cluster):
+    client = cluster.configure(HANDLED)
+    client.enqueue("m:f", after=client.enqueue("m:f"), when="failure")
+    client.cancel(client.enqueue("m:f"))
+    client.enqueue("m:f", deadline="1s", queue="unserved")
+    cluster.advance("1s")
+    cluster.node().drain()
+    assert [job.state for job in client.list()] == ["expired", "cancelled", "skipped", "succeeded"]
+
+
+def test_a_node_of_another_app_handles_the_failure_of_a_dead_nodes_job(cluster):
+    client = cluster.configure(f'app = "billing"\n{HANDLED}')
+    doomed = cluster.node()
+    job = client.enqueue("m:f", retries=0)
+    doomed.tick()
+    doomed.die()
+    with doomed.db.write():
+        doomed.db.execute("UPDATE node SET heartbeat_at = 0")
+
+    cluster.node(file=False)
+
+    (handler,) = client.list(name="page")
+    assert (handler.queue, handler.input["id"], cluster.state(job)) == ("billing.default", job, "failed")
+
+
+def test_follow_ups_are_stored_with_a_success_and_inherit_its_context(cluster, client):
+    node = cluster.node()
+    job = client.enqueue("m:f", context={"tenant": "a", "step": "1"})
+    records = [
+        {"target": "m:first", "ref": "first", "context": {"step": "2"}},
+        {"target": "m:second", "after": ["first", job]},
+    ]
+    node.tick()
+    node.finish(job, "retry", retry_after=0, follow_ups=records)
+    assert len(client.list()) == 1
+    node.tick()
+    node.finish(job, follow_ups=records)
+
+    second, first, _ = client.list()
+    assert (first.context, second.parents) == ({"tenant": "a", "step": "2"}, [job, first.id])
+    assert node.drain() == [first.id, second.id]
+
+
+@pytest.mark.parametrize("bad", [{"target": "undeclared"}, {"target": "m:f", "after": [999]}])
+def test_a_refused_follow_up_fails_its_job_alone_and_stores_none(cluster, client, bad):
+    node = cluster.node()
+    job, other = client.enqueue("m:f"), client.enqueue("m:f")
+    node.tick()
+    node.end(job, follow_ups=[{"target": "m:lost", "key": "k"}, bad])
+    node.finish(other, follow_ups=[{"target": "m:kept"}])
+    assert cluster.states(job, other) == ["failed", "succeeded"]
+    assert "ctx.enqueue was refused" in client.get(job).error
+    assert [each.name for each in client.list(state="queued")] == ["m:kept"]
+    cluster.assert_counts_are_exact()
+
+
+@pytest.mark.parametrize(("unique_for", "jobs"), [(None, 2), ("1h", 1)])
+def test_a_job_can_hand_its_key_on_to_its_follow_up(cluster, client, unique_for, jobs):
+    node = cluster.node()
+    job = client.enqueue("m:poll", key="k", unique_for=unique_for)
+    node.tick()
+    node.finish(job, follow_ups=[{"target": "m:poll", "key": "k", "delay": 60}])
+    assert len(client.list()) == jobs
+    assert client.enqueue("m:poll", key="k") == client.list()[0].id

@@ -1,0 +1,3 @@
+from tests.queue.conftest import client, cluster
+
+__all__ = ["client", "cluster"]
