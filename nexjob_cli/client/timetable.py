@@ -72,7 +72,7 @@ def _unserved_file(db: Database, setting: Setting) -> JobsFile | None:
 
 def _status(schedule: Schedule, declared: Sequence[Declared], now: int) -> ScheduleStatus:
     timing, request = schedule.timing, request_of(schedule)
-    next_at = None if schedule.paused else schedule.next_at
+    next_at = None if schedule.paused else schedule.due_at
     default_queue = f"{schedule.app}.default" if schedule.app else "default"
     return ScheduleStatus(
         name=schedule.name,

@@ -1,21 +1,27 @@
 """Enqueues the occurrences of schedules that have fallen due."""
 
+import logging
 from collections.abc import Sequence
 
 from nexjob_cli.model.alerts import SKIPS_THAT_ALERT
 from nexjob_cli.model.declaration import JobsFile
-from nexjob_cli.model.occurrences import cursor_after, retimed, take_due
+from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.occurrences import Cursor, cursor_after, retimed, take_due
 from nexjob_cli.model.times import SECOND
 from nexjob_cli.model.timing import Overlap
 from nexjob_cli.store import control, schedules
 from nexjob_cli.store.database import Database
-from nexjob_cli.store.firing import Firing
+from nexjob_cli.store.firing import Firing, request_of
 from nexjob_cli.store.schedules import Schedule, Unfinished
+
+log = logging.getLogger("nexjob")
 
 _AT_A_TIME = 1000
 _OCCURRENCES_AT_A_TIME = 5000
 # Later than this, an occurrence counts as missed even though a daemon was there: it was suspended, say.
 _MERELY_LATE = 30 * SECOND
+_PUT_OFF_FOR = 20 * SECOND
+_OLDEST_AWAITED = 20
 
 
 def fire_due(db: Database, firer: str, watched_since: int) -> None:
@@ -23,9 +29,15 @@ def fire_due(db: Database, firer: str, watched_since: int) -> None:
     watched_since = max(watched_since, now - _MERELY_LATE)
     due, total = [], 0
     for schedule in schedules.lock_due(db, firer, now, _AT_A_TIME):
-        if total < _OCCURRENCES_AT_A_TIME and schedule.occurrence is not None:
-            missed = (schedule.next_at or now) < watched_since
+        if total >= _OCCURRENCES_AT_A_TIME or schedule.occurrence is None:
+            continue
+        missed = (schedule.due_at or now) < watched_since
+        try:
+            request_of(schedule)
             times, cursor = take_due(schedule.timing, schedule.name, schedule.occurrence, now, missed=missed)
+        except InputError as error:
+            _put_off(db, schedule, error)
+        else:
             due.append((schedule, times, cursor, _overlap(schedule, missed)))
             total += len(times)
     if not due:
@@ -40,6 +52,12 @@ def fire_due(db: Database, firer: str, watched_since: int) -> None:
         moves.append((schedule.id, cursor, skips))
     firing.store()
     schedules.move(db, moves)
+
+
+def _put_off(db: Database, schedule: Schedule, error: InputError) -> None:
+    """It came from a newer nexjob, or names a zone that this machine lacks. The other schedules go on."""
+    log.error("schedule %r is overdue, as this node cannot read it: %s", schedule.name, error)
+    schedules.move(db, [(schedule.id, Cursor(schedule.occurrence, db.now() + _PUT_OFF_FOR), schedule.skips)])
 
 
 def _overlap(schedule: Schedule, missed: bool) -> Overlap:
@@ -58,7 +76,10 @@ def _add(
     if overlap == "allow":
         firing.add(schedule, times)
     elif overlap == "queue":
-        firing.add(schedule, times, after=[each.job for each in unfinished if not each.awaited], in_turn=True)
+        # The oldest too, or cancelling a run in mid-queue would start the next beside the running one.
+        ahead = [each.job for each in sorted(unfinished)[:_OLDEST_AWAITED]]
+        ahead += [each.job for each in unfinished if not each.awaited]
+        firing.add(schedule, times, after=ahead, in_turn=True)
     elif overlap == "replace":
         firing.add(schedule, times[-1:], after=_make_way(db, schedule, unfinished))
     elif unfinished:

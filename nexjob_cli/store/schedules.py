@@ -28,6 +28,13 @@ class Schedule(NamedTuple):
     paused: bool
     skips: int
 
+    @property
+    def due_at(self) -> int | None:
+        """The same as `next_at`, unless a node has put that off."""
+        if self.next_at is None or self.occurrence is None:
+            return None
+        return self.occurrence + self.timing.delay(self.name, self.occurrence)
+
 
 class Unfinished(NamedTuple):
     job: int

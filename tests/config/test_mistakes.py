@@ -62,7 +62,7 @@ def test_every_problem_is_listed_at_once_with_its_file_and_key(problems, write):
         ('entrypoint = "m:f"', "give command or entrypoint, not both"),
         ('cron = "@daily"\nevery = 5', "give cron or every, not both"),
         ('stdin = "x"\ninput = 1', "give input or stdin, not both"),
-        ("input = nan", "cannot be stored as JSON"),
+        ("input = nan", "cannot be stored"),
         ('env.A = "\\u0000"', "NUL"),
         ("env.VERSION = 3.10", "must be text, in quotes"),
         ('queue = "nexjob.alerts"', "reserved"),

@@ -14,7 +14,7 @@ FILE = """
     [jobs]
     env = { command = "echo $A $B $C $DAEMONS", env_file = "own.env", env = { C = "table" } }
     bare = { command = ["env"], inherit_env = false }
-    place = { command = "echo ${PWD##*/} ${BASH:+bash} $(cat)", cwd = "sub", shell = "/bin/bash", stdin = "in" }
+    place = { command = "echo ${PWD##*/} $0 $(cat)", cwd = "sub", shell = "/bin/bash", stdin = "in" }
     percent = { command = "date -u -d @0 +%H:%M" }
     input = { command = "cat; echo $NEXJOB_JOB_NAME $NEXJOB_INPUT", input = { a = "$(x)" } }
 """
@@ -36,7 +36,7 @@ def test_each_key_takes_effect_under_a_daemon_and_the_same_under_nexjob_run(sqli
     project.burst(env=env)
     printed = {name: output_of(project, job_id) for name, job_id in ids.items()}
     assert printed["env"] == ran["env"] == "shared own table inherited\n"
-    assert printed["place"] == ran["place"] == "sub bash in\n"
+    assert printed["place"] == ran["place"] == "sub /bin/bash in\n"
     assert printed["percent"] == "00:00\n"
     assert [json.loads(part) for part in printed["input"].split("input")] == [{"a": "$(x)"}] * 2
     bare = dict(line.split("=", 1) for line in printed["bare"].splitlines())

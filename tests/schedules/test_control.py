@@ -1,9 +1,14 @@
 """Schedules added at run time, pauses, triggers and backfills."""
 
+from contextlib import closing
+
 import pytest
 
 from nexjob_cli import Client, config
 from nexjob_cli.model.errors import InputError, NotFoundError
+from nexjob_cli.model.timing import Timing
+from nexjob_cli.store import schedules
+from nexjob_cli.store.connect import connect
 from tests.schedules.rig import job
 
 
@@ -31,6 +36,16 @@ def test_a_daemon_with_no_file_fires_run_time_schedules_and_leaves_declared_ones
     rig.run_for(1, rig.start_with(config.load(None)))
     assert [each.schedule for each in rig.jobs()] == ["often"]
     assert [each.name for each in rig.client.schedules()] == ["job", "often"]
+
+
+def test_a_schedule_in_a_zone_that_the_node_lacks_holds_up_no_other(rig, caplog):
+    node = rig.start(job())
+    with closing(connect(rig.project.db)) as db, db.write():
+        schedules.upsert(db, "", "alien", Timing("UTC", "* * * * *"), '{"shell": "true"}')
+        db.execute("UPDATE schedule SET timing = replace(timing, 'UTC', 'Mars/Gale') WHERE name = 'alien'")
+    rig.run_for(1, node)
+    assert [each.schedule for each in rig.jobs()] == ["job"]
+    assert "'alien' is overdue" in caplog.text
 
 
 def test_a_declared_schedule_is_changed_only_in_its_file(rig):

@@ -35,6 +35,14 @@ def test_queue_runs_them_in_turn_whatever_became_of_the_last(rig):
     assert rig.runs() == ["12:01 failed", "12:02 running", "12:03 waiting"]
 
 
+def test_cancelling_a_run_in_mid_queue_does_not_start_the_next_beside_the_running_one(rig):
+    node = rig.start(job(overlap="queue"))
+    rig.run_for(3, node)
+    rig.client.cancel(rig.jobs()[1].id)
+    node.tick()
+    assert rig.runs() == ["12:01 running", "12:02 cancelled", "12:03 waiting"]
+
+
 def test_replace_starts_the_new_run_once_the_old_one_is_gone(rig):
     node = rig.start(job(overlap="replace"))
     rig.run_for(3, node)
