@@ -87,8 +87,11 @@ def _variables_of(attempt: Attempt) -> dict[str, str]:
     }
     if attempt.input is not None and len(_encode(attempt.input)) <= MAX_INPUT_VARIABLE:
         variables["NEXJOB_INPUT"] = attempt.input
-    if attempt.details and (scheduled_for := json.loads(attempt.details).get("scheduled_for")):
+    details = json.loads(attempt.details or "{}")
+    if scheduled_for := details.get("scheduled_for"):
         variables["NEXJOB_SCHEDULED_FOR"] = scheduled_for
+    if "context" in details and len(context := json.dumps(details["context"])) <= MAX_INPUT_VARIABLE:
+        variables["NEXJOB_CONTEXT"] = context  # which the jobs that it enqueues inherit
     return variables
 
 
