@@ -1,18 +1,22 @@
 """Finds the jobs of a selection, newest first, starting from whichever index is narrowest."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
 from typing import NamedTuple
 
 from nexjob_cli.model.checks import MAX_ID
-from nexjob_cli.model.job import FINAL_STATES, Selection, State
+from nexjob_cli.model.job import FINAL_STATES, UNFINISHED_STATES, Selection, State
 from nexjob_cli.model.times import SECOND
 from nexjob_cli.store import tally
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.jobs import SHOWN_STATE
 from nexjob_cli.store.lanes import matching_lanes
 
-_FEW_JOBS = 20_000
+_COUNTED = 500
+_GUESSED = 20_000
+# The two common states have no index of their own, so a walk passes their neighbours too.
+_PASSED = {"queued": UNFINISHED_STATES, "succeeded": FINAL_STATES}
 _FEW_LANES = 40
 _PAGE = 5000
 # Ids follow creation time, except between transactions that overlap.
@@ -92,19 +96,35 @@ def every(db: Database, selection: Selection) -> list[int]:
 def _starts(db: Database, selection: Selection, lanes: Sequence[int] | None) -> list[_Start]:
     if selection.ids is not None:
         return [_Start("job", "s.id", None, "s.id IN ?", (selection.ids,))]
-    by_state = []
-    if selection.states:
-        counts = tally.by_state(db, lanes)
-        by_state = [_of_state(state) for state in selection.states if counts[state]]
-        if sum(counts[state] for state in selection.states) <= _FEW_JOBS:
-            return by_state
+    leads = [_Start("tag", "s.job", ("s.name", tag)) for tag in selection.tags]
     if selection.batch is not None:
-        return [_Start("job", "s.id", ("s.batch", selection.batch))]
-    if selection.tags:
-        return [_Start("tag", "s.job", ("s.name", selection.tags[0]))]
-    if lanes is not None and len(lanes) <= _FEW_LANES and not by_state:
-        return [_Start("job", "s.id", ("s.lane", lane)) for lane in lanes]
-    return by_state or [_Start("job", "s.id")]
+        leads.insert(0, _Start("job", "s.id", ("s.batch", selection.batch)))
+    if len(leads) == 1 and not selection.states and lanes is None:
+        return leads
+    # Each way in, with how many rows it may have to read.
+    ways = [(_size(db, start), [start]) for start in leads]
+    if selection.states or lanes is not None:
+        by_lane = tally.by_lane(db)
+        everywhere: Counter[State] = Counter()
+        for counts in by_lane.values():
+            everywhere.update(counts)
+        if selection.states:
+            among = [everywhere] if lanes is None else [by_lane[lane] for lane in lanes]
+            present = [state for state in selection.states if any(counts[state] for counts in among)]
+            passed = {each for state in present for each in _PASSED.get(state, (state,))}
+            ways.append((sum(everywhere[state] for state in passed), [_of_state(state) for state in present]))
+        if lanes is not None and len(used := [lane for lane in lanes if by_lane[lane].total()]) <= _FEW_LANES:
+            by_id = [_Start("job", "s.id", ("s.lane", lane)) for lane in used]
+            ways.append((sum(by_lane[lane].total() for lane in used), by_id))
+    return min(ways, key=lambda way: way[0])[1] if ways else [_Start("job", "s.id")]
+
+
+def _size(db: Database, start: _Start) -> int:
+    """Exact for a small tag or batch, and a guess for any other."""
+    span, bounds, order = start.walk(0, MAX_ID)
+    sql = f"SELECT count(*) FROM (SELECT 1 FROM {start.table} s WHERE {span} ORDER BY {order} LIMIT ?) few"
+    size: int = db.value(sql, *bounds, _COUNTED)
+    return size if size < _COUNTED else _GUESSED
 
 
 def _of_state(state: State) -> _Start:

@@ -20,7 +20,7 @@ from nexjob_cli.store.database import Database
 from nexjob_cli.store.declarations import Published
 from nexjob_cli.store.enqueue import enqueue
 from nexjob_cli.store.lanes import lane_ids, lanes_by_id
-from nexjob_cli.store.transitions import Change, LastAttempt, advance, apply, retire, standings
+from nexjob_cli.store.transitions import Change, LastAttempt, advance, apply, lock_children, retire, standings
 
 # How far one tick follows a chain of cancellations, so that a long one holds nothing else up.
 GENERATIONS = 100
@@ -41,6 +41,8 @@ def settle(db: Database, node: int, label: str, outcomes: Sequence[Outcome]) -> 
         ours = _enqueue_follow_ups(db, ours, settled)
     holds.release(db, [outcome for outcome in ours if outcome.attempt.task.limited])
     settled.succeeded = [outcome for outcome in ours if outcome.kind == "succeeded"]
+    if 0 < len(settled.succeeded) < len(ours):
+        lock_children(db, [outcome.attempt.job for outcome in ours])
     decided = _succeed(db, label, settled.succeeded) if settled.succeeded else []
     if len(settled.succeeded) < len(ours):
         decided += _judge(db, label, [outcome for outcome in ours if outcome.kind != "succeeded"], settled)
