@@ -31,7 +31,7 @@ class PatientConnection(psycopg.Connection[Any]):
     patience: float | None = None
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
-        return super().wait(gen, interval, timeout or self.patience)
+        return super().wait(gen, interval, self.patience if timeout is None else timeout)
 
 
 def connect(url: str, patience: float) -> PatientConnection:
