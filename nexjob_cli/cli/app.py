@@ -22,6 +22,8 @@ SECTIONS = {
         "logs": "logs:logs",
         "wait": "wait:wait",
         "status": "status:status",
+        "top": "top:top",
+        "dashboard": "dashboard:dashboard",
     },
     "Control jobs": {
         "cancel": "control:cancel",

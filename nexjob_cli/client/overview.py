@@ -46,9 +46,11 @@ class Overview:
         for lane, counts in self._counts.items():
             if counts.total():
                 lanes[self._lanes[lane].queue].append(lane)
-        due_at = queues.front_due_at(
-            scene.db, [lane for lane, counts in self._counts.items() if counts["queued"]]
-        )
+        due_at = {
+            lane: at
+            for lane, counts in self._counts.items()
+            if counts["queued"] and (at := queues.oldest_due_at(scene.db, lane)) is not None
+        }
         served = {name for member in scene.alive for name in member.profile.queues}
         defaults = {app.default_queue for app in scene.apps.values()}
         found = []

@@ -1,8 +1,9 @@
 """Queue pauses, which hold for every node."""
 
-from collections.abc import Sequence
-
 from nexjob_cli.store.database import Database
+
+_SAMPLE = 20
+_MOST_HOPS = 25
 
 
 def paused(db: Database) -> set[str]:
@@ -19,15 +20,23 @@ def set_paused(db: Database, queue: str, pause: bool) -> bool:
     return bool(db.rows("DELETE FROM paused_queue WHERE name = ? RETURNING 1", queue))
 
 
-def front_due_at(db: Database, lanes: Sequence[int]) -> dict[int, int]:
-    """Since when the job at the back of each lane's index has been due: its lowest priority's oldest."""
-    rows = db.rows(
-        """
-        SELECT n.id, (
-            SELECT run_at FROM live WHERE state = 'queued' AND lane = n.id ORDER BY priority, grp, job LIMIT 1
+def oldest_due_at(db: Database, lane: int) -> int | None:
+    """Since when the lane's oldest queued job has been due.
+
+    Jobs of one priority and group are in order of arrival, so only the first few of each are read.
+    """
+    found, after = [], (-(2**31), "")
+    for hop in range(_MOST_HOPS):
+        rows = db.rows(
+            f"""
+            SELECT priority, grp, run_at FROM live
+            WHERE state = 'queued' AND lane = ? AND (priority, grp) {">" if hop else ">="} (?, ?)
+            ORDER BY priority, grp, job LIMIT ?
+            """,
+            *(lane, *after, _SAMPLE),
         )
-        FROM lane n WHERE n.id IN ?
-        """,
-        lanes,
-    )
-    return {lane: due_at for lane, due_at in rows if due_at is not None}
+        found += [run_at for _, _, run_at in rows]
+        if len(rows) < _SAMPLE:
+            break
+        after = rows[-1][:2]
+    return min(found, default=None)
