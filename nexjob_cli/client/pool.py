@@ -32,7 +32,7 @@ class Pool:
         with self._in_use():
             db = self._take(create)
             if db is None:
-                with closing(empty_stand_in(self._address, clock=self._clock)) as stand_in:
+                with forks.held_off(), closing(empty_stand_in(self._address, clock=self._clock)) as stand_in:
                     yield stand_in
                 return
             try:
