@@ -118,7 +118,7 @@ class PostgresServer:
 
     def _initialise(self) -> None:
         (self.folder / "password").write_text(self.password)
-        if account := _unprivileged_account():
+        if account := unprivileged_account():
             for path in (self.folder, self.folder / "password"):
                 os.chown(path, account["user"], account["group"])
         options = ["--username=postgres", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8"]
@@ -133,7 +133,7 @@ class PostgresServer:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                **_unprivileged_account(),
+                **unprivileged_account(),
             )
 
     def _accepts_connections(self) -> bool:
@@ -146,7 +146,7 @@ class PostgresServer:
         return True
 
 
-def _unprivileged_account() -> dict:
+def unprivileged_account() -> dict:
     """Popen's arguments for leaving root, which Postgres refuses to run as."""
     if os.geteuid() != 0:
         return {}

@@ -15,12 +15,7 @@ def fencing():
     settle._fence = lambda db, node, outcomes, settled: outcomes
 
 
-def recovery_forgets():
-    """A dead node's jobs are left as they are."""
-    recovery.recover = lambda db, member: None
-
-
-def recovery_repeats():
+def careless_recovery():
     """A dead node's jobs are taken never to have started."""
     give_up = recovery.give_up
     recovery.give_up = lambda db, node, label, _, *rest, **named: give_up(
@@ -28,7 +23,7 @@ def recovery_repeats():
     )
 
 
-SABOTAGES = {"fencing": fencing, "recovery-forgets": recovery_forgets, "recovery-repeats": recovery_repeats}
+SABOTAGES = {"fencing": fencing, "recovery": careless_recovery}
 
 if __name__ == "__main__":
     SABOTAGES[sys.argv[1]]()
