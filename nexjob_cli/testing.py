@@ -56,7 +56,7 @@ class JobTestHarness:
         self._config, self._start, self._queues = config, start, queues
         self._foreign: dict[int, Task] = {}  # by lane
         self._warned: set[str] = set()
-        self._open: Setting | None = None
+        self._client: Client | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
@@ -68,12 +68,12 @@ class JobTestHarness:
             file = _for_testing(load(path), root)
             present = int(time.time()) * SECOND
             self._now = parse_time(self._start, file.app.timezone, present) if self._start else present
-            self._open = setting = Setting(Location(path, database), None, lambda: self._now)
-            cleanup.callback(setattr, self, "_open", None)
+            setting = Setting(Location(path, database), None, lambda: self._now)
             cleanup.callback(setting.pool.close)
             harnesses.append(setting)
             cleanup.callback(harnesses.remove, setting)
-            self.client = Client(database, path)
+            self._client = Client(database)
+            cleanup.callback(setattr, self, "_client", None)
             self._node = Node(file, os.urandom(8).hex(), queues=self._queues)
             with setting.pool.connection(create=True) as db:
                 self._key_prefix = db.identity
@@ -84,6 +84,13 @@ class JobTestHarness:
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
+
+    @property
+    def client(self) -> Client:
+        # Or a check made after the block would see no jobs, and might pass.
+        if self._client is None:
+            raise RuntimeError("the harness's store exists only inside `with JobTestHarness() as harness:`")
+        return self._client
 
     @property
     def now(self) -> datetime:
@@ -133,9 +140,7 @@ class JobTestHarness:
         return orders.due_at
 
     def _tick(self, report: Report, room: Room) -> Orders:
-        if self._open is None:
-            raise RuntimeError("use the harness inside `with JobTestHarness() as harness:`")
-        with self._open.pool.connection(create=True) as db:
+        with self.client._setting.pool.connection(create=True) as db:
             db.execute("PRAGMA synchronous=OFF")  # nothing here outlives the test
             return self._node.tick(db, report, room)
 

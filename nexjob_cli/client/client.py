@@ -46,6 +46,10 @@ class Client(ReadingMethods, ControlMethods, StatusMethods, BrowsingMethods):
     def __repr__(self) -> str:
         return f"Client(db={self.database!r})"
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy in another process opens connections of its own."""
+        return {**vars(self), "_own_setting": None}
+
     def __enter__(self) -> Self:
         return self
 

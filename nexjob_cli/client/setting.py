@@ -1,5 +1,6 @@
 """Where a client stands: its database, its jobs file, and the jobs that it can therefore name."""
 
+import json
 import os
 import time
 from contextlib import suppress
@@ -10,8 +11,8 @@ from nexjob_cli.client.pool import Pool
 from nexjob_cli.config.changes import Fingerprint, fingerprint
 from nexjob_cli.model.catalog import Catalog, FileSource, Source
 from nexjob_cli.model.declaration import JobsFile
-from nexjob_cli.model.errors import ConfigError
-from nexjob_cli.model.stencils import Occasion
+from nexjob_cli.model.errors import ConfigError, InputError
+from nexjob_cli.model.stencils import Occasion, _context
 from nexjob_cli.store.connect import Clock
 from nexjob_cli.store.declarations import Published
 
@@ -61,7 +62,7 @@ class Setting:
         return self._catalog
 
     def occasion(self) -> Occasion:
-        return Occasion(self.pool.now(), _working_folder(), self.timezone)
+        return Occasion(self.pool.now(), _working_folder(), self.timezone, _inherited_context())
 
     def as_app(self, app: str | None) -> "Setting":
         return self if app is None else Setting(self.location, app, None, self.pool)
@@ -71,6 +72,16 @@ class Setting:
             file = config.load(self.location.config)
         self._own_source = FileSource(file.app, file.jobs)
         self._file, self._fingerprint = file, fingerprint(file.watched)
+
+
+def _inherited_context() -> dict[str, str]:
+    """That of the job which this process is a part of, if any."""
+    if not (text := os.environ.get("NEXJOB_CONTEXT")):
+        return {}
+    try:
+        return _context(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"$NEXJOB_CONTEXT must be a JSON object of strings, or unset: {error}") from None
 
 
 def _working_folder() -> str:

@@ -120,7 +120,7 @@ def _surroundings_of(launch: Launch) -> Iterator[None]:
 
 @contextmanager
 def _environment(variables: dict[str, str], keep_changes: bool) -> Iterator[None]:
-    before = dict(os.environ)
+    before = dict(os.environ) if variables or not keep_changes else {}
     os.environ.update(variables)
     try:
         yield

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Protocol
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MAX_FOLLOW_UPS = 1_000_000
 MAX_MESSAGE = 1000
+CONTEXT_VARIABLE = "NEXJOB_CONTEXT"
 
 # One attempt, as a worker gets it: the index of its Spec, job id, attempt number, input, details, carried.
 Order = tuple[int, int, int, str | None, str | None, str | None]
@@ -140,9 +141,12 @@ class JobContext:
 
     def enqueue(
         self,
-        target: str | Callable[..., object],
+        target: str | Callable[..., object] | None = None,
         input: object = None,
         *,
+        shell: str | None = None,
+        exec: Sequence[str] | None = None,
+        cwd: str | None = None,
         tags: Iterable[str] = (),
         queue: str | None = None,
         priority: int | None = None,
@@ -171,7 +175,10 @@ class JobContext:
         ref = f"ref-{len(self._follow_ups) + 1}"
         options = {
             "ref": ref,
-            "target": target if isinstance(target, str) else entrypoint_of(target),
+            "target": target if target is None or isinstance(target, str) else entrypoint_of(target),
+            "shell": shell,
+            "exec": exec,
+            "cwd": cwd,
             "tags": _checked_tags(tags) or None,
             "queue": queue,
             "priority": priority,

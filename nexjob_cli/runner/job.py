@@ -13,10 +13,11 @@ from types import CoroutineType
 from typing import Any
 
 from .arguments import NO_INPUT, Binder
-from .context import Abort, Host, JobContext, Order, Retry, Spec, follow_ups_of
+from .context import CONTEXT_VARIABLE, Abort, Host, JobContext, Order, Retry, Spec, follow_ups_of
 from .values import result_json, shorten, to_json
 
 MAX_ERROR = 2000
+_LONGEST_VARIABLE = 100_000  # with a much longer one, the job could start no program
 _RUNNER_FOLDER = os.path.dirname(__file__)
 _decode = json.JSONDecoder().raw_decode  # twice as fast as json.loads for a small input
 
@@ -75,6 +76,17 @@ class Job:
 
     def run(self, order: Order) -> tuple[str | None, str | None]:
         """Returns the result and the follow-ups, as JSON. Whatever it raises goes to `describe`."""
+        if not (order[4] and '"context"' in order[4]):
+            return self._run(order)
+        # For the job's own clients and subprocesses, so that what they enqueue inherits it too.
+        if len(context := json.dumps(json.loads(order[4]).get("context", {}))) <= _LONGEST_VARIABLE:
+            os.environ[CONTEXT_VARIABLE] = context
+        try:
+            return self._run(order)
+        finally:
+            os.environ.pop(CONTEXT_VARIABLE, None)
+
+    def _run(self, order: Order) -> tuple[str | None, str | None]:
         value = NO_INPUT if order[3] is None else _decode(order[3].lstrip())[0]
         if self._upgrades and value is not NO_INPUT:
             for upgrade in self._upgrades:

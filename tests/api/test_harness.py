@@ -159,6 +159,8 @@ def test_the_developers_own_settings_are_out_of_reach(tmp_path, monkeypatch):
         assert Client(tmp_path / "named.db").list() == []
         store = Path(harness.client.database)
     assert not real.exists() and not store.parent.exists()
+    with pytest.raises(RuntimeError, match="only inside"):
+        harness.jobs()
     assert dict(os.environ) == before
     assert older.database == newer.database == str(real)
 

@@ -4,6 +4,9 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 
+import pytest
+
+from nexjob_cli import InputError
 from tests.support.waiting import wait_until
 
 TASKS = """
@@ -33,6 +36,15 @@ def fan_out(ctx):
     ctx.enqueue(describe, after=[first], tags=["last"])
     if ctx.attempt == 1:
         ctx.retry(after="1h")
+
+def delegate(ctx):
+    from nexjob_cli import Client
+
+    Client().enqueue("relay", context={"step": "2"})
+    ctx.enqueue(exec=["true"], tags=["delegated"])
+
+def variable():
+    return os.environ.get("NEXJOB_CONTEXT")
 
 def give_up(ctx):
     print(ctx.idempotency_key)
@@ -76,6 +88,9 @@ entrypoint = "tasks:versioned"
 version = 2
 upgrades = { 1 = "tasks:to_cents" }
 
+[jobs.relay]
+command = "nexjob enqueue tasks:variable --tag delegated"
+
 [jobs.report]
 command = "nexjob progress 70 'nearly there' && sleep 100"
 """
@@ -85,7 +100,7 @@ def test_one_daemon_gives_python_jobs_all_that_they_are_promised(project):
     project.write("tasks.py", TASKS)
     project.write("jobs.toml", JOBS)
     project.daemon()
-    for check in (typed_input, follow_ups, abort_and_requeue, progress_and_cancel, versions, new_code):
+    for check in (typed_input, follow_ups, context, abort_and_requeue, progress, versions, new_code):
         check(project, project.client)
 
 
@@ -108,6 +123,17 @@ def follow_ups(project, client):
     assert project.wait_for(last).result == expected
 
 
+def context(project, client):
+    client.enqueue("tasks:delegate", context={"tenant": "acme"})
+    wait_until(lambda: len(client.ids(tags="delegated", state="succeeded")) == 2)
+    assert {job.name: job.context for job in client.list(tags="delegated")} == {
+        "true": {"tenant": "acme"},
+        "tasks:variable": {"tenant": "acme", "step": "2"},
+    }
+    later = client.wait_all([client.enqueue("tasks:variable") for _ in range(10)], timeout=20)
+    assert {(client.get(job).state, client.get(job).result) for job in later} == {("succeeded", None)}
+
+
 def abort_and_requeue(project, client):
     first, other = client.enqueue("tasks:give_up"), client.enqueue("tasks:give_up")
     failed = project.wait_for(first, "failed")
@@ -118,7 +144,7 @@ def abort_and_requeue(project, client):
     assert key.strip() and key != client.output(project.wait_for(other).id)
 
 
-def progress_and_cancel(project, client):
+def progress(project, client):
     function, command = client.enqueue("tasks:linger"), client.enqueue("report")
     assert wait_until(lambda: client.get(function).progress) == {"percent": 40, "message": "waiting"}
     assert wait_until(lambda: client.get(command).progress) == {"percent": 70, "message": "nearly there"}
@@ -139,6 +165,13 @@ def versions(project, client):
 def new_code(project, client):
     project.write("tasks.py", TASKS.replace("return cents", "return -cents"))
     wait_until(lambda: project.wait_for(client.enqueue("versioned", 5)).result == -5, what="the new code")
+
+
+@pytest.mark.parametrize("value", ["{", "[]", '{"tenant": 7}'])
+def test_a_bad_inherited_context_is_refused(sqlite_project, monkeypatch, value):
+    monkeypatch.setenv("NEXJOB_CONTEXT", value)
+    with pytest.raises(InputError, match="NEXJOB_CONTEXT"):
+        sqlite_project.client.enqueue("tasks:variable")
 
 
 def test_a_checkpoint_outlives_its_worker_and_its_daemon(project):

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -35,6 +36,13 @@ def test_threads_share_one_client_from_its_first_write(database):
     with Client(database) as client, ThreadPoolExecutor(12) as threads:
         ids = list(threads.map(lambda n: client.enqueue("mymod:job", n), range(120)))
         assert [job.input for job in threads.map(client.get, ids)] == list(range(120))
+
+
+def test_a_used_client_can_be_sent_to_another_process(database):
+    with Client(database) as client:
+        job = client.enqueue("mymod:job", 7)
+        with pickle.loads(pickle.dumps(client)) as copy:
+            assert copy.get(job).input == 7
 
 
 def test_a_process_may_fork_while_its_threads_are_enqueueing(project):
