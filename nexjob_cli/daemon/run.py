@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
+from nexjob_cli import telemetry
 from nexjob_cli.config import Location
 from nexjob_cli.daemon import logs
 from nexjob_cli.daemon.doorbell import Doorbell
@@ -96,7 +97,7 @@ def _serve(
 ) -> tuple[Ending, JobsFile]:
     """One identity's life. Leaving it kills whatever that identity started."""
     database, token = options.location.database, os.urandom(8).hex()
-    node = Node(file, token, queues=options.queues, workers=options.workers)
+    node = _kind_of_node()(file, token, queues=options.queues, workers=options.workers)
     db = connect(database, patience=max(_LEAST_PATIENCE, file.lease))
     db.node_token = token
     with ExitStack() as cleanup:
@@ -111,3 +112,13 @@ def _serve(
         executor.watch(doorbell.fileno(), doorbell.answer)
         supervisor = Supervisor(node, executor, ticker, pulse, around)
         return supervisor.run(), supervisor.file
+
+
+def _kind_of_node() -> type[Node]:
+    if telemetry.is_on():
+        from nexjob_cli.daemon.traced import TracedNode
+
+        return TracedNode
+    if telemetry.is_configured():
+        log.warning("OTEL_* is set, but nothing is sent: install nexjob with the `otel` extra")
+    return Node
