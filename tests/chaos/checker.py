@@ -35,7 +35,9 @@ class Evidence:
         self._read_ledger(project.read("ledger"))
         with closing(connect(project.db)) as db:
             # Missed occurrences are chained too, but by rules of their own.
-            self.edges = db.rows("SELECT parent, child FROM edge, job WHERE id = child AND schedule IS NULL")
+            self.edges = db.rows(
+                "SELECT parent, child FROM edge JOIN job ON id = child WHERE schedule IS NULL"
+            )
             self.holds = db.rows("SELECT limiter, job FROM hold")
             self.interruptions = db.value("SELECT count(*) FROM attempt WHERE outcome = 'interrupted'")
             self.interruptions += db.value("SELECT count(*) FROM ended WHERE outcome = 'interrupted'")

@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from signal import SIGTERM
 
 from nexjob_cli.model.job import UNFINISHED_STATES
 from tests.chaos import checker
@@ -100,7 +101,9 @@ def _stop(cluster: Cluster) -> Iterator[checker.Violation]:
     for producer in cluster.producers.values():
         producer.kill()
     for daemon in cluster.daemons.values():
-        daemon.stop(_PATIENCE)
+        daemon.signal(SIGTERM)
+    for daemon in cluster.daemons.values():
+        daemon.wait(_PATIENCE)
     for daemon in cluster.every_daemon:
         # One that starts while the database is down is right to exit.
         if (daemon.crashed and was_ready(daemon)) or "Traceback" in daemon.log:
