@@ -8,7 +8,7 @@ TEST_WORKERS ?= 4
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: test lint bench chaos soak
+.PHONY: demo docs test lint bench bench-growth chaos soak
 
 # make test ARGS='-k sqlite -x'
 test: $(INSTALLED)
@@ -20,9 +20,21 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+demo: $(INSTALLED)
+	@PATH="$(abspath $(BIN)):$$PATH" sh docs/demo.sh
+
+# The pages that are generated from the code.
+docs: $(INSTALLED)
+	$(BIN)/python -m tests.support.manual
+	$(BIN)/python -m nexjob_cli.config.schema > docs/jobs.schema.json
+
 # make bench ARGS='drain-sqlite --runs 5'
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# make bench-growth ARGS='history blocked --store postgres --rows 100000'
+bench-growth: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.growth $(ARGS)
 
 # make chaos ARGS='--database sqlite --seed 1 --faults 500 --jobs 500000'
 chaos: $(INSTALLED)
