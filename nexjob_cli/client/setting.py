@@ -9,10 +9,11 @@ from nexjob_cli import config
 from nexjob_cli.client import forks
 from nexjob_cli.client.pool import Pool
 from nexjob_cli.config.changes import Fingerprint, fingerprint
+from nexjob_cli.model import checks
 from nexjob_cli.model.catalog import Catalog, FileSource, Source
 from nexjob_cli.model.declaration import JobsFile
 from nexjob_cli.model.errors import ConfigError, InputError
-from nexjob_cli.model.stencils import Occasion, _context
+from nexjob_cli.model.stencils import Occasion
 from nexjob_cli.store.connect import Clock
 from nexjob_cli.store.declarations import Published
 
@@ -79,7 +80,7 @@ def _inherited_context() -> dict[str, str]:
     if not (text := os.environ.get("NEXJOB_CONTEXT")):
         return {}
     try:
-        return _context(json.loads(text))
+        return checks.context(json.loads(text))
     except (ValueError, RecursionError) as error:
         raise InputError(f"$NEXJOB_CONTEXT must be a JSON object of strings, or unset: {error}") from None
 

@@ -1,7 +1,7 @@
 """Checks on what callers hand in. What passes them can be stored faithfully by both databases."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 from nexjob_cli.model.errors import InputError
@@ -58,6 +58,15 @@ def tags(values: Iterable[object]) -> tuple[str, ...]:
     if len(distinct) > MAX_TAGS:
         raise InputError(f"a job has {len(distinct)} tags, and the limit is {MAX_TAGS}")
     return distinct
+
+
+def context(given: object) -> dict[str, str]:
+    if not isinstance(given, Mapping) or len(given) > MAX_TAGS:
+        raise InputError(f"context must be a map of at most {MAX_TAGS} strings")
+    return {
+        text("a context key", key): value if value == "" else text(f"context {key}", value, 8192)
+        for key, value in given.items()
+    }
 
 
 def storable(message: str, longest: int = 4000) -> str:

@@ -16,7 +16,6 @@ from nexjob_cli.model.lane import ALERT_QUEUE, Kind, Lane
 from nexjob_cli.model.new_job import NewJob
 from nexjob_cli.model.policy import Policy
 from nexjob_cli.model.times import micros, parse_time, to_datetime, zone
-from nexjob_cli.runner.values import MAX_TAGS
 
 _LONGEST_ARGUMENT = 128 * 1024 - 1  # what Linux passes to a program
 _LOOKS_LIKE_A_TIME = re.compile(r"\s*(\d{1,2}:\d\d\s*$|\d{4}-\d)")
@@ -114,21 +113,10 @@ def _details(job: NewJob, stencil: Stencil, occasion: Occasion) -> dict[str, Any
     if stencil.tags:
         details["tags"] = stencil.tags
     if job.context is not None or occasion.context:
-        details["context"] = {**occasion.context, **_context(job.context or {})}
+        details["context"] = {**occasion.context, **checks.context(job.context or {})}
     if occasion.scheduled_for is not None:
         details["scheduled_for"] = to_datetime(occasion.scheduled_for, zone(occasion.timezone)).isoformat()
     return details
-
-
-def _context(given: object) -> dict[str, str]:
-    if not isinstance(given, Mapping) or len(given) > MAX_TAGS:
-        raise InputError(f"context must be a map of at most {MAX_TAGS} strings")
-    return {
-        checks.text("a context key", key): value
-        if value == ""
-        else checks.text(f"context {key}", value, 8192)
-        for key, value in given.items()
-    }
 
 
 def _command(job: NewJob) -> tuple[str, str | list[str]]:
