@@ -94,7 +94,8 @@ class ScheduleMethods:
         """The coming occurrences of a schedule's name or of a cron expression, in its zone."""
         timing = self._timing_of(schedule)
         timing = timing._replace(timezone=zone_name(timezone)) if timezone else timing
-        now = from_datetime(datetime.now(UTC))
+        # An expression needs no database, and so goes by this machine's clock.
+        now = from_datetime(datetime.now(UTC)) if _is_expression(schedule) else self._setting.pool.now()
         start = now if after is None else parse_time(after, timing.timezone, now)
         return timetable.upcoming(timing, start, checks.integer("the number of times", count, 1, 10_000))
 
@@ -102,7 +103,7 @@ class ScheduleMethods:
         file = self._setting.file
         if file and schedule in file.jobs and (timing := file.jobs[schedule].timing):
             return timing
-        if schedule.lstrip()[:1] in ("", "@", "*") or len(schedule.split()) > 3:
+        if _is_expression(schedule):
             return make_timing(cron=schedule, timezone=self._setting.timezone)
         with self._setting.pool.reading() as db:
             if stored := timetable.find(db, self._setting, schedule, None):
@@ -110,3 +111,7 @@ class ScheduleMethods:
             if len(schedule.split()) > 1:
                 return make_timing(cron=schedule)
             raise timetable.unknown(db, schedule)
+
+
+def _is_expression(schedule: str) -> bool:
+    return schedule.lstrip()[:1] in ("", "@", "*") or len(schedule.split()) > 3

@@ -11,6 +11,7 @@ def test_a_schedule_shows_its_next_run_last_result_and_history(rig):
     rig.run_for(2, node)
     [shown] = rig.client.schedules()
     assert (shown.description, shown.next_run.minute) == ("every minute", 5)
+    assert rig.client.next_runs("job", count=1) == [shown.next_run]
     assert (shown.last_state, shown.last_run.minute, shown.last_success.minute) == ("failed", 2, 1)
     assert [run.state for run in shown.runs] == ["skipped", "running", "failed", "succeeded"]
 
