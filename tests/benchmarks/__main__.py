@@ -1,14 +1,14 @@
 import argparse
-import signal
 import sys
 from dataclasses import replace
 
 from tests.benchmarks import report
+from tests.benchmarks.entry import positive, run_main
 from tests.benchmarks.environments import BenchmarkError
+from tests.benchmarks.guarantees import GUARANTEES
 from tests.benchmarks.scenario import Contender, Scenario
 from tests.benchmarks.scenarios import SCENARIOS
 from tests.benchmarks.trial import fresh_trial
-from tests.support.postgres import PostgresMissing
 
 
 def parse_options() -> argparse.Namespace:
@@ -29,12 +29,6 @@ def parse_options() -> argparse.Namespace:
     if unknown := [name for name in options.scenarios if name not in SCENARIOS]:
         parser.error(f"no scenario is named {unknown[0]}; choose from:\n{listing}")
     return options
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
 
 
 def contenders(scenario: Scenario, options: argparse.Namespace) -> list[Contender]:
@@ -73,13 +67,10 @@ def main() -> None:
     print(f"Runs: {options.runs}, interleaved.{' Too few to quote.' if options.runs < 3 else ''}")
     print(f"Machine: {machine}.")
     print(f"Versions: {', '.join(sorted(filter(None, versions), key=str.lower))}.")
+    print("\nWhat each guarantees, as it is run here:\n")
+    for name in dict.fromkeys(system.name for system in systems):
+        print(f"- {name}: {GUARANTEES[name]}")
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, so that no daemon is left behind.
-    try:
-        main()
-    except (BenchmarkError, PostgresMissing) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_main(main)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks.scenario import Contender, Scenario
+from tests.benchmarks.scenario import Contender, Scenario, Target
 
 Figures = dict[Contender, list[float]]
 Row = tuple[str, ...]
@@ -47,12 +47,14 @@ def _comparison(scenario: Scenario, peer: Contender, figures: Figures) -> tuple[
     # Each ratio is taken within one run, so a machine that drifts moves both sides.
     runs = zip(figures[scenario.nexjob], figures[peer], strict=True)
     ratio = statistics.median(ours / theirs for ours, theirs in runs)
-    target = scenario.peers[peer]
-    verdict = f"{target} {'met' if target.met_by(ratio) else 'MISSED'}" if target else ""
-    return f"{number(ratio)}x", verdict
+    return f"{number(ratio)}x", verdict(scenario.peers[peer], ratio)
 
 
-def table(body: list[Row]) -> str:
-    widths = [max(map(len, column)) for column in zip(HEADINGS, *body, strict=True)]
+def verdict(target: Target | None, ratio: float) -> str:
+    return f"{target} {'met' if target.met_by(ratio) else 'MISSED'}" if target else ""
+
+
+def table(body: list[Row], headings: Row = HEADINGS) -> str:
+    widths = [max(map(len, column)) for column in zip(headings, *body, strict=True)]
     rule = tuple("-" * width for width in widths)
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in (HEADINGS, rule, *body))
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in (headings, rule, *body))

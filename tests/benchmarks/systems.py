@@ -80,16 +80,15 @@ RQ = System(
     workers=8,
 )
 
-# A recovered job goes back through its queue, so the poll interval counts.
 DBOS = System(
     "dbos",
     PipEnvironment("dbos", "3.9.0"),
     Store.POSTGRES,
     program="python dbos_app.py",
-    daemon="python dbos_app.py serve 0.01",
-    note="10 ms poll",
+    daemon="python dbos_app.py serve",
 )
-DBOS_DEFAULT_POLL = replace(DBOS, daemon="python dbos_app.py serve 1", note="default 1 s poll")
+# A recovered job goes back through its queue, which is polled every second by default.
+DBOS_FAST_POLL = replace(DBOS, daemon=f"{DBOS.daemon} 0.01", note="10 ms poll")
 
 XARGS = System(
     "xargs",

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tests.benchmarks.environments import BenchmarkError
@@ -28,7 +28,7 @@ class Trial:
     def __init__(self, system: System, folder: Path, store_address: str) -> None:
         self.system = system
         self.store_address = store_address
-        self._folder = folder
+        self.folder = folder
         self._processes: list[BackgroundProcess] = []
         self._env = {
             **isolated_environment(folder),
@@ -39,15 +39,15 @@ class Trial:
 
     def run(self, command: str) -> str:
         done = subprocess.run(
-            shlex.split(command), cwd=self._folder, env=self._env, capture_output=True, text=True
+            shlex.split(command), cwd=self.folder, env=self._env, capture_output=True, text=True
         )
         if done.returncode != 0:
             raise BenchmarkError(f"`{command}` exited {done.returncode}:\n{done.stderr}")
         return done.stdout
 
     def start(self, command: str) -> BackgroundProcess:
-        logs = self._folder / "logs" / str(len(self._processes))
-        process = BackgroundProcess(shlex.split(command), cwd=self._folder, env=self._env, output_folder=logs)
+        logs = self.folder / "logs" / str(len(self._processes))
+        process = BackgroundProcess(shlex.split(command), cwd=self.folder, env=self._env, output_folder=logs)
         self._processes.append(process)
         return process
 
@@ -59,21 +59,27 @@ class Trial:
         command = self.system.daemon.format(workers=self.system.workers)
         return [self.start(command) for _ in range(self.system.processes)]
 
-    def wait_for_stamps(self, count: int) -> None:
-        stamps = self._folder / STAMPS
+    def wait_for_stamps(self, count: int, interval: float = 0.05) -> None:
+        stamps = self.folder / STAMPS
+        self._wait_for(lambda: stamps.stat().st_size // STAMP_SIZE, count, "timestamps", interval)
+
+    def _wait_for(self, read: Callable[[], int], count: int, things: str, interval: float) -> None:
         seen, last_progress = 0, time.monotonic()
-        while (written := stamps.stat().st_size // STAMP_SIZE) < count:
-            if written > seen:
-                seen, last_progress = written, time.monotonic()
+        while (reached := read()) < count:
+            if reached > seen:
+                seen, last_progress = reached, time.monotonic()
             if time.monotonic() - last_progress > PATIENCE:
-                raise self._failure(f"stopped at {written} of {count} timestamps")
+                raise self._failure(f"stopped at {reached} of {count} {things}")
             if any(process.crashed for process in self._processes):
                 raise self._failure("crashed")
-            time.sleep(0.05)
+            time.sleep(interval)
 
     def stamps(self) -> list[float]:
         """When jobs ran, in order."""
-        return sorted(parse_times((self._folder / STAMPS).read_text()))
+        return sorted(parse_times((self.folder / STAMPS).read_text()))
+
+    def forget_stamps(self) -> None:
+        (self.folder / STAMPS).write_text("")
 
     def wait_for_output(self, process: BackgroundProcess) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -91,14 +97,20 @@ class Trial:
 
 
 @contextlib.contextmanager
-def fresh_trial(system: System) -> Iterator[Trial]:
+def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="nexjob-bench-", dir=DISK_FOLDER) as name:
         folder = Path(name)
         shutil.copytree(PROGRAMS, folder, dirs_exist_ok=True)
         folder.chmod(0o700)  # copytree brought the source's mode.
         (folder / STAMPS).touch()
-        with (
-            system.store.empty(folder) as address,
-            contextlib.closing(Trial(system, folder, address)) as trial,
-        ):
-            yield trial
+        yield folder
+
+
+@contextlib.contextmanager
+def fresh_trial(system: System) -> Iterator[Trial]:
+    with (
+        scratch_folder() as folder,
+        system.store.empty(folder) as address,
+        contextlib.closing(Trial(system, folder, address)) as trial,
+    ):
+        yield trial

@@ -21,11 +21,11 @@ def enqueue(*plan):
     client.destroy()
 
 
-def serve(poll_interval):
+def serve(poll_interval=None):
     DBOS(config={"name": "bench", "system_database_url": URL})
     DBOS.workflow(name="stall")(workload.stall)
     DBOS.launch()
-    DBOS.register_queue("jobs", polling_interval_sec=float(poll_interval))
+    DBOS.register_queue("jobs", polling_interval_sec=poll_interval and float(poll_interval))
     signal.pause()
 
 

@@ -17,11 +17,15 @@ def median_latency(trial: Trial, jobs: int) -> float:
     trial.start_daemons()
     trial.wait_for_stamps(1)
     time.sleep(1)  # The other workers may still be starting.
+    return latency_when_warm(trial, jobs)
 
+
+def latency_when_warm(trial: Trial, jobs: int) -> float:
+    trial.forget_stamps()
     calls = WARM_UP_CALLS + jobs
     *sent, _ended = trial.enqueue("stamp", calls, per_call=1, mean_gap=MEAN_GAP)
-    trial.wait_for_stamps(1 + calls)
-    delays = [start - call for call, start in zip(sent, trial.stamps()[1:], strict=True)]
+    trial.wait_for_stamps(calls)
+    delays = [start - call for call, start in zip(sent, trial.stamps(), strict=True)]
     return 1000 * statistics.median(delays[WARM_UP_CALLS:])
 
 

@@ -29,7 +29,7 @@ def against_dbos(store_name: str, nexjob: System) -> Scenario:
         f"re-run after kill -9 and restart, {store_name}",
         "ms",
         on_the_same_store(nexjob),
-        {on_the_same_store(systems.DBOS): AtMost(0.5), on_the_same_store(systems.DBOS_DEFAULT_POLL): None},
+        {on_the_same_store(systems.DBOS): AtMost(0.5), on_the_same_store(systems.DBOS_FAST_POLL): None},
     )
 
 

@@ -1,0 +1,152 @@
+"""Reading, control and the drain, in one database as finished jobs pile up."""
+
+from functools import partial
+
+from nexjob_cli import Client, NewJob
+from tests.benchmarks.environments import BenchmarkError
+from tests.benchmarks.growth.browser import Browser
+from tests.benchmarks.growth.lab import Lab, Site, median_ms
+from tests.benchmarks.growth.table import Table
+from tests.benchmarks.scenario import AtLeast, AtMost
+
+FEWEST = 1000
+FLAT = AtMost(1.5)
+QUICK_RUNS = 9
+NAMES = ("invoice", "email", "resize", "sync", "report")
+DECLARATIONS = "\n".join(
+    f'[jobs.{name}]\nentrypoint = "varied_workload:historic"\nretries = 0' for name in (*NAMES, "retired")
+) + ('\n[jobs.yearly]\ncommand = "true"\ncron = "@yearly"')
+
+# The first job: it failed, printed something, and is as old as any.
+JOB = 1
+
+# Each listing is as long at every size: at first only ten jobs have failed.
+LISTINGS = {
+    "all": {},
+    "common tag": {"tags": "common"},
+    "rare tag": {"tags": "rare"},
+    "common and rare tags": {"tags": ["common", "rare"]},
+    "unknown tag": {"tags": "unknown"},
+    "succeeded": {"state": "succeeded"},
+    "failed": {"state": "failed", "limit": 10},
+    "running": {"state": "running"},
+    "common tag, failed": {"tags": "common", "state": "failed", "limit": 10},
+    "two tags that never meet": {"tags": ["even", "odd"]},
+    "common name": {"name": NAMES[1]},
+    "rare name": {"name": "retired"},
+    "queue": {"queue": "default"},
+    "app": {"app": ""},
+    "batch": {"batch": JOB},
+    "since an hour ago": {"since": "1h"},
+    "since now": {"since": 0},
+}
+READS = {
+    "get": lambda client: client.get(JOB),
+    "attempts": lambda client: client.attempts(JOB),
+    "children": lambda client: client.children(JOB),
+    "output": lambda client: client.output(JOB),
+    "read_output": lambda client: client.read_output(JOB, 1),
+    "wait": lambda client: client.wait(JOB),
+    "why_unserved": lambda client: client.why_unserved(JOB),
+    "graph": lambda client: client.graph(JOB),
+    "ids, rare tag": lambda client: client.ids(tags="rare"),
+    "glance": Client.glance,
+    "failures": lambda client: client.failures(limit=10),
+    "counts": Client.counts,
+    "status": Client.status,
+    "queues": Client.queues,
+    "nodes": Client.nodes,
+    "schedules": Client.schedules,
+    "next_runs": lambda client: client.next_runs("yearly"),
+    "activity": Client.activity,
+    "activity in a day": lambda client: client.activity(within="24h"),
+}
+COMMANDS = {
+    "ls": FLAT,
+    "ls --tag common": FLAT,
+    "ls --tag rare": FLAT,
+    "ls --state failed": FLAT,
+    "ls --name retired": None,
+    "ls --since 1h": None,
+    f"show {JOB}": FLAT,
+    f"logs {JOB}": None,
+    "status": FLAT,
+}
+PAGES = (
+    "/dashboard/",
+    "/dashboard/jobs",
+    "/dashboard/jobs?tag=common",
+    "/dashboard/jobs?tag=rare",
+    "/dashboard/jobs?state=succeeded",
+    "/dashboard/jobs?name=retired",
+    f"/dashboard/jobs/{JOB}",
+    f"/dashboard/jobs/{JOB}/output",
+    "/dashboard/failures",
+    "/dashboard/schedules",
+    "/dashboard/queues",
+    "/dashboard/nodes",
+    "/metrics",
+    "/healthz",
+)
+
+
+def historic_job(n: int) -> NewJob:
+    """Rare tags and names are only on the oldest jobs, which a scan from the newest reaches last."""
+    is_rare = n < FEWEST and n % 10 == 5
+    tags = ["common", "odd" if n % 2 else "even", *(["rare"] if is_rare else [])]
+    return NewJob("retired" if is_rare else NAMES[n % len(NAMES)], {"n": n}, tags=tags)
+
+
+def measure(lab: Lab) -> Table:
+    sizes = [FEWEST, *(size for size in (lab.rows // 10, lab.rows) if size > FEWEST)]
+    table = Table(
+        *(f"{size:,} jobs" for size in sizes),
+        note="The failures page covers up to 500 failed jobs, and the overview 100; at first there are 10.",
+    )
+    with lab.site(DECLARATIONS) as site:
+        site.daemon()
+        browser = Browser(site)
+        for size in sizes:
+            site.add(map(historic_job, range(site.finished(), size)))
+            site.wait_for_count(site.finished, size, interval=0.1)
+            time_reading(site, browser, table)
+            time_control(site.client, table)
+            table.add("drain", "jobs/s", site.drain(lab.drain_size), target=AtLeast(0.8))
+    return table
+
+
+def time_reading(site: Site, browser: Browser, table: Table) -> None:
+    for what, filters in LISTINGS.items():
+        listing = partial(site.client.list, **{"limit": 50, **filters})
+        table.add(f"Client.list, {what}", "ms", median_ms(listing, QUICK_RUNS))
+    for what, read in READS.items():
+        table.add(f"Client.{what}", "ms", median_ms(partial(read, site.client), QUICK_RUNS))
+    for command, target in COMMANDS.items():
+        table.add(
+            f"`nexjob {command}`", "ms", median_ms(partial(site.run, f"nexjob {command}")), target=target
+        )
+    for path in PAGES:
+        table.add(f"GET {path}", "ms", median_ms(partial(browser.get, path), QUICK_RUNS), target=FLAT)
+
+
+def time_control(client: Client, table: Table) -> None:
+    """Jobs in a queue that no daemon serves go through every action, and are gone in the end."""
+
+    def timed(what, action, jobs) -> list:
+        results, remaining = [], iter(jobs)
+        table.add(
+            f"Client.{what}", "ms", median_ms(lambda: results.append(action(next(remaining))), len(jobs))
+        )
+        if not all(results):
+            raise BenchmarkError(f"Client.{what} changed nothing")
+        return results
+
+    def enqueue(n: int) -> int:
+        return client.enqueue("stamp", {"n": n}, queue="unserved", delay="1h", tags=["common"])
+
+    jobs = timed("enqueue", enqueue, range(QUICK_RUNS))
+    timed("run_now", client.run_now, jobs)
+    timed("cancel", client.cancel, jobs)
+    copies = timed("requeue", client.requeue, jobs)
+    client.cancel_many(ids=copies)
+    timed("remove", client.remove, copies + jobs)
