@@ -34,6 +34,11 @@ with contextlib.suppress(ZeroDivisionError), transaction.atomic():
     print(place_order())
     1 / 0
 print(place_order())
+
+from nexjob_cli.testing import JobTestHarness
+with JobTestHarness("jobs.toml") as harness, transaction.atomic():  # as in a TestCase
+    place_order()
+    assert [job.result for job in harness.drain()] == [1]
 """
 
 
