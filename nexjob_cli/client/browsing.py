@@ -61,10 +61,13 @@ class BrowsingMethods:
         return Failures(largest_first, ids[-1] if len(ids) == limit else None)
 
     def graph(self, id: int, queues: Collection[str] = ()) -> Graph:
-        """The job's batch and its links to other jobs, or of a large one the part nearest to the job."""
+        """The job's batch, parents and children. With no batch or a large one, the jobs nearest to it."""
         with self._setting.pool.reading() as db:
             mates = sights.batch_mates(db, job_id(id), _MOST_STEPS + 1)
-            return _explore(db, sorted({id, *mates}) if len(mates) <= _MOST_STEPS else [id], queues)
+            if not 1 < len(mates) <= _MOST_STEPS:
+                return _explore(db, [id], queues, roams=True)
+            near = [*sights.parents(db, id, _WIDEST_FAN), *sights.children(db, id, _WIDEST_FAN)]
+            return _explore(db, list(dict.fromkeys([id, *mates, *near])), queues, roams=False)
 
 
 @lru_cache(maxsize=1024)
@@ -72,12 +75,13 @@ def _kind_of(error: str) -> str:
     return _PARTICULARS.sub("#", error.partition("\n")[0])
 
 
-def _explore(db: Database, frontier: Sequence[int], queues: Collection[str]) -> Graph:
+def _explore(db: Database, frontier: Sequence[int], queues: Collection[str], *, roams: bool) -> Graph:
     steps: dict[int, Step] = {}
     edges: set[tuple[int, int]] = set()
     seen, complete = set(frontier), True
     while frontier:
-        rows, room = sorted(sights.labels(db, frontier)), _MOST_STEPS - len(steps)
+        rows = sorted(sights.labels(db, frontier), key=lambda row: frontier.index(row[0]))
+        room = _MOST_STEPS - len(steps)
         lanes = lanes_by_id(db, [row[1] for row in rows])
         shown = [row for row in rows if not queues or lanes[row[1]].queue in queues][:room]
         complete &= len(shown) == len(rows)
@@ -88,7 +92,7 @@ def _explore(db: Database, frontier: Sequence[int], queues: Collection[str]) -> 
             complete &= max(len(parents), len(children)) <= _WIDEST_FAN
             edges.update((parent, job) for parent in parents[:_WIDEST_FAN])
             edges.update((job, child) for child in children[:_WIDEST_FAN])
-        frontier = sorted({job for edge in edges for job in edge} - seen)
+        frontier = sorted({job for edge in edges for job in edge} - seen) if roams else []
         seen.update(frontier)
     for parent, child in sorted(edges):
         if parent in steps and child in steps:

@@ -47,7 +47,7 @@ def serving_from_child(settings: Settings, listener: socket.socket) -> Iterator[
 
 
 def _exit_with_parent() -> None:
-    sys.stdin.buffer.raw.read()  # type: ignore[attr-defined]
+    os.read(0, 1)  # nothing more is sent, so this returns only when the pipe closes
     os._exit(0)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nexjob_cli.model.sights import Graph, Step
 
 BOX_WIDTH, BOX_HEIGHT = 184, 46
-_COLUMN, _ROW, _MARGIN = BOX_WIDTH + 56, BOX_HEIGHT + 14, 4
+_COLUMN, _ROW, _MARGIN = BOX_WIDTH + 56, BOX_HEIGHT + 14, 9
 
 
 class Box(NamedTuple):

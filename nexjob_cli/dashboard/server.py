@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-import waitress
+from waitress.server import create_server
 from werkzeug.exceptions import NotFound
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.utils import redirect
@@ -27,7 +27,7 @@ def serve(settings: Settings, listener: socket.socket, announce: Callable[[], No
             read_only=settings.read_only,
             allowed_hosts=settings.allowed_hosts,
         )
-        server = waitress.create_server(
+        server = create_server(
             _under_prefix(app),
             sockets=[listener],
             ident="nexjob",

@@ -25,18 +25,18 @@ def oldest_due_at(db: Database, lane: int) -> int | None:
 
     Jobs of one priority and group are in order of arrival, so only the first few of each are read.
     """
-    found, after = [], (-(2**31), "")
-    for hop in range(_MOST_HOPS):
+    found, start = [], (-(2**31), "")
+    for _ in range(_MOST_HOPS):
         rows = db.rows(
-            f"""
+            """
             SELECT priority, grp, run_at FROM live
-            WHERE state = 'queued' AND lane = ? AND (priority, grp) {">" if hop else ">="} (?, ?)
+            WHERE state = 'queued' AND lane = ? AND (priority, grp) >= (?, ?)
             ORDER BY priority, grp, job LIMIT ?
             """,
-            *(lane, *after, _SAMPLE),
+            *(lane, *start, _SAMPLE),
         )
         found += [run_at for _, _, run_at in rows]
         if len(rows) < _SAMPLE:
             break
-        after = rows[-1][:2]
+        start = (rows[-1][0], rows[-1][1] + "\x01")  # just past that group: with >, SQLite reads through it
     return min(found, default=None)

@@ -17,6 +17,7 @@ from nexjob_cli.model.status import ScheduleStatus
 
 pages = Blueprint("actions", __name__)
 
+_MOST_CHOSEN = 1000
 _MOST_REFUSALS = 3
 
 
@@ -37,9 +38,13 @@ _ACTIONS = {
 def jobs(action: str) -> Response:
     """Acts on each `id`, or with `all` on every job that matches the filters."""
     filters = _all_matching(action) if request.form.get("all") else _chosen()
+    repeats = _requeued_already(filters) if action == "requeue" and not request.form.get("again") else {}
+    if repeats:
+        filters["ids"] = [id for id in filters["ids"] or () if id not in repeats]
     if site().queues and action != "delete":
         _refuse_to_reach_outside(_ACTIONS[action].apply(site().client, dry_run=True, **filters))
     changes = _ACTIONS[action].apply(site().client, **filters)
+    changes.refused |= repeats
     location = None
     if request.form.get("follow") and changes.changed:  # sent from the job's own page
         if copy := changes.copies.get(changes.changed[0]):
@@ -57,8 +62,8 @@ def jobs(action: str) -> Response:
 
 def _chosen() -> Filters:
     ids = [whole_number("a job id", id) for ids in request.form.getlist("id") for id in ids.split(",")]
-    if not ids:
-        raise InputError("select some jobs first")
+    if not 0 < len(ids) <= _MOST_CHOSEN:
+        raise InputError(f"select from 1 to {_MOST_CHOSEN:,} jobs")
     return Filters(ids=ids, queue=site().queues)
 
 
@@ -71,6 +76,12 @@ def _all_matching(action: str) -> Filters:
         filters["state"] = None
         filters["queue"] = filters["queue"] or [queue.name for queue in site().client.queues()]
     return filters
+
+
+def _requeued_already(filters: Filters) -> dict[int, str]:
+    """The page may be stale, and two people who see one failure must not run it twice."""
+    found = site().client.glance(limit=len(ids), **filters) if (ids := filters.get("ids")) else []
+    return {job.id: f"it was already requeued as job {copy}" for job, copy in found if copy}
 
 
 def _refuse_to_reach_outside(changes: Changes) -> None:

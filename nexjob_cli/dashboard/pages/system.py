@@ -31,9 +31,8 @@ def schedules() -> Response:
 def queues() -> Response:
     client, scope, _ = site()
     trend = Trend(client.activity(scope, within="24h"), now())
-    return page(
-        "queues.html", queues=client.queues(scope), resources=client.status(scope).resources, trend=trend
-    )
+    status = client.status(scope)
+    return page("queues.html", queues=status.queues, resources=status.resources, trend=trend)
 
 
 @pages.get("/nodes")
