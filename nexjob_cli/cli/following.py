@@ -16,6 +16,7 @@ from nexjob_cli.model.errors import NexjobError
 from nexjob_cli.model.job import Job, State
 
 _PAGE = 500
+_FLEETING = 0.15  # seconds: a reason that passes sooner is not worth a line
 _MOST_NAMED = 20  # past this many jobs, or failures, only counts are told
 
 
@@ -40,13 +41,14 @@ class Follower:
         self._ended = Counter[State]()
         self._total = 0
         self._reason: str | None = None
+        self._tell_reason_at: float | None = None
         self._meter = Meter()
 
     def all_succeed(self, ids: Sequence[int]) -> bool:
         self._total = len(ids)
         with self._meter:
             for job in jobs_by_id(self._client, ids):
-                self._tell_end(self._follow(job))
+                self._tell_end(self._follow(job if job.is_final else self._fresh(job)))
         if len(ids) > 1 and (display.stderr().is_terminal or self._unsuccessful):
             tally = ", ".join(f"{count:,} {state}" for state, count in self._ended.most_common())
             display.remark(f"{counted(len(ids), 'job')}: {tally}")
@@ -73,15 +75,26 @@ class Follower:
                 return job
             self._tell_state(job)
             time.sleep(pause_after(time.monotonic() - quiet_since))
-            [job] = jobs_by_id(self._client, [job.id])
+            job = self._fresh(job)
+
+    def _fresh(self, job: Job) -> Job:
+        return next(jobs_by_id(self._client, [job.id]))
 
     def _tell_state(self, job: Job) -> None:
-        if job.reason and job.reason != self._reason:
+        now = time.monotonic()
+        is_out_of_time = self._timeout is not None and now - self._began >= self._timeout
+        if job.reason != self._reason:
+            self._reason, self._tell_reason_at = job.reason, now + _FLEETING
+        if (
+            job.reason
+            and self._tell_reason_at is not None
+            and (now >= self._tell_reason_at or is_out_of_time)
+        ):
             self._tell(job, f": {job.reason}")
-        self._reason = job.reason
-        if self._timeout is not None and time.monotonic() - self._began >= self._timeout:
+            self._tell_reason_at = None
+        if is_out_of_time:
             raise NexjobError(
-                f"timed out: job {job.id} is still {job.state} after {format_duration(self._timeout)}"
+                f"timed out: job {job.id} is still {job.state} after {format_duration(self._timeout or 0)}"
             )
         if self._output and self._output.is_mid_line:
             return
@@ -96,6 +109,8 @@ class Follower:
 
     def _tell_end(self, job: Job) -> None:
         self._ended[job.state] += 1
+        if self._output and self._total > 1:
+            self._output.end_line(in_a_pipe_too=True)
         if job.state != "succeeded":
             if self._unsuccessful <= _MOST_NAMED:
                 self._tell(job, f": {job.error or job.reason}" if job.error or job.reason else "")

@@ -157,6 +157,8 @@ def _cause(error: json.JSONDecodeError) -> str:
     rest = error.doc[error.pos : error.pos + 20].partition("\n")[0]
     if error.pos >= len(error.doc):
         return "it ends too early; a closing bracket or a value is missing"
+    if rest.startswith(("//", "/*", "#", "```")):
+        return f"JSON has no comments or Markdown, so remove {rest!r}"
     if rest.startswith(("}", "]")) and error.doc[: error.pos].rstrip().endswith(","):
         return f"remove the comma before {rest[0]!r}"
     cause = error.msg.removesuffix(" at").removesuffix(" starting")

@@ -142,9 +142,9 @@ def location_options() -> list[Any]:
         return typer.Option(*names, callback=note, expose_value=False, rich_help_panel="Global", **settings)
 
     config_help = (
-        "The jobs file. By default $NEXJOB_CONFIG, or jobs.toml here, in your config folder or /etc."
+        "The jobs file. Default: $NEXJOB_CONFIG, or jobs.toml here, in ~/.config/nexjob or /etc/nexjob."
     )
-    db_help = "A SQLite path or postgresql:// URL. By default $NEXJOB_DB, or the jobs file's database."
+    db_help = "A SQLite path or postgresql:// URL. Default: $NEXJOB_DB, or the jobs file's database."
 
     def declare(
         config: Annotated[str | None, option("-c", "--config", metavar="FILE", help=config_help)] = None,

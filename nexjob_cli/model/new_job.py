@@ -1,5 +1,6 @@
 """A job as a caller asks for it."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple, TypedDict
@@ -69,6 +70,7 @@ class JobOptions(TypedDict, total=False):
 
 # The command line's spellings, which people carry over into batch files.
 _ALIASES = {"in": "delay", "tag": "tags", "unique-for": "unique_for", "input-version": "input_version"}
+_WHOLE_NUMBERS = {"priority", "retries", "input_version"}
 
 
 def from_record(record: object) -> NewJob:
@@ -78,4 +80,7 @@ def from_record(record: object) -> NewJob:
     fields = {_ALIASES.get(key, str(key)): value for key, value in record.items()}
     for key in fields.keys() - NewJob._fields:
         raise InputError(f"unknown key {key!r}{did_you_mean(key, NewJob._fields)}")
-    return NewJob(**fields)
+    for key in fields.keys() & _WHOLE_NUMBERS:  # spreadsheets and data frames write 2 as 2.0 or "2"
+        if whole := re.fullmatch(r"(-?[0-9]{1,18})(\.0+)?", str(fields[key])):
+            fields[key] = int(whole[1])
+    return NewJob(**{key: value for key, value in fields.items() if value is not None})

@@ -88,7 +88,9 @@ def batch(
     app: App = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add many different jobs at once, or none, and print their ids.
+    """Add many different jobs, all or none.
+
+    The ids are printed in the order of the records.
 
     Each record is an object with one of target, shell and exec, and any of: input, tags, queue, priority,
     group, delay, at, deadline, retries, timeout, key, unique_for, context, input_version, isolate, only,

@@ -18,9 +18,9 @@ _NEXT_STEPS = {
 
 
 def init(folder: Annotated[str, argument("FOLDER", "Where to write. Default: here.")] = ".") -> None:
-    """Write a jobs file and a Python job that run as they are.
+    """Write a first jobs file and a Python job.
 
-    Nothing is overwritten.
+    They run as they are. Nothing is overwritten.
 
     Examples:
       nexjob init

@@ -8,7 +8,7 @@ import typer
 
 from nexjob_cli.cli import display
 from nexjob_cli.cli.display.cells import Cell, Column, Moment, Styled, counted, dim, joined, state_label
-from nexjob_cli.cli.display.jobs import compact_json, progress, took
+from nexjob_cli.cli.display.jobs import compact_json, headline, progress, took
 from nexjob_cli.cli.display.output import lines_of
 from nexjob_cli.cli.display.tree import print_tree
 from nexjob_cli.cli.options import AsJson, argument, client_for
@@ -117,7 +117,7 @@ def _print_attempts(attempts: Sequence[AttemptRecord]) -> None:
     rows = [
         (
             *(each.number, state_label(each.outcome or "running"), each.started_at, took(each)),
-            *(each.exit_code, each.node, each.error),
+            *(each.exit_code, each.node, each.error and headline(each.error)),
         )
         for each in attempts[-_LAST_ATTEMPTS:]
     ]

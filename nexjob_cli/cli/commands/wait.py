@@ -16,9 +16,9 @@ def wait(
     timeout: Annotated[str | None, option("--timeout", "DURATION", "Give up after this long.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Wait for jobs to end, and exit 0 only if all succeeded.
+    """Wait for jobs to end.
 
-    A timeout or Ctrl-C ends only the wait. The jobs go on.
+    The exit code is 0 only if all succeeded. A timeout or Ctrl-C ends only the wait: the jobs go on.
 
     Examples:
       nexjob wait 41 42 --timeout 10m

@@ -12,6 +12,12 @@ class Styled(NamedTuple):
     style: str  # as rich names them
 
 
+class Aside(NamedTuple):
+    """Dim text that is cut short rather than given a second line."""
+
+    text: str
+
+
 class Bar(NamedTuple):
     percent: float
 
@@ -22,7 +28,7 @@ class Moment(NamedTuple):
     at: datetime
 
 
-Cell = str | int | Styled | Bar | Moment | datetime | list["Cell"] | None
+Cell = str | int | Styled | Aside | Bar | Moment | datetime | list["Cell"] | None
 Row = Sequence[Cell]
 
 

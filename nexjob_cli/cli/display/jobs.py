@@ -5,7 +5,18 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from nexjob_cli.cli import display
-from nexjob_cli.cli.display.cells import Bar, Cell, Column, Row, Styled, dim, duration, joined, state_label
+from nexjob_cli.cli.display.cells import (
+    Aside,
+    Bar,
+    Cell,
+    Column,
+    Row,
+    Styled,
+    dim,
+    duration,
+    joined,
+    state_label,
+)
 from nexjob_cli.model.job import AttemptRecord, Job
 from nexjob_cli.runner.values import shorten
 
@@ -35,12 +46,17 @@ def _row(job: Job) -> Row:
 def detail(job: Job) -> Cell:
     """The most telling thing about it: why it waits, how far it is, what went wrong or what it returned."""
     if job.state == "succeeded":
-        return None if job.result is None else dim(compact_json(job.result))
+        return None if job.result is None else Aside(compact_json(job.result))
     if job.state == "running":
         attempt = dim(f"attempt {job.attempt}") if job.attempt > 1 else None
         return joined([progress(job), attempt, job.reason], "; ")
-    error = Styled(shorten(job.error, _LONGEST_DETAIL), "red") if job.error else None
+    error = Styled(headline(job.error), "red") if job.error else None
     return joined([error, job.reason if job.reason != job.error else None], "; ")
+
+
+def headline(error: str) -> str:
+    first, _, rest = error.strip().partition("\n")
+    return shorten(first, _LONGEST_DETAIL) + (" ..." if rest else "")
 
 
 def progress(job: Job) -> Cell:

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import TextIO
 
-from nexjob_cli.cli.display.cells import Bar, Cell, Column, Moment, Row, Styled
+from nexjob_cli.cli.display.cells import Aside, Bar, Cell, Column, Moment, Row, Styled
 from nexjob_cli.model.text import printable
 
 _PAGE = 500
-_WIDEST_PADDING = 48  # one long command must not push every other row aside
+_WIDEST_PADDING = 60  # one long command must not push every other row aside
 
 
 class Screen:
@@ -65,7 +65,7 @@ def _text(cell: Cell) -> str:
             return ""
         case list():
             return "".join(map(_text, cell))
-        case Styled(text):
+        case Styled(text) | Aside(text):
             return printable(text)
         case Bar(percent):
             return f"{percent:.0f}%"

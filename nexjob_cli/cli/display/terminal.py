@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nexjob_cli.cli.display.cells import Bar, Cell, Column, Moment, Row, Styled
+from nexjob_cli.cli.display.cells import Aside, Bar, Cell, Column, Moment, Row, Styled
 from nexjob_cli.cli.display.plain import Screen, in_its_zone, pages
 from nexjob_cli.model.text import printable
 
@@ -67,7 +67,7 @@ class Terminal(Screen):
 
     def _lines_of(self, text: Text, column: Column, width: int, *, is_repeat: bool) -> list[Text]:
         lines = [text.copy()]
-        if column.wraps and not is_repeat and text.cell_len > width:
+        if column.wraps and not (is_repeat or text.no_wrap) and text.cell_len > width:
             lines = list(text.wrap(self.console, width))
             if len(lines) > _MOST_WRAPPED_LINES:
                 lines[_MOST_WRAPPED_LINES - 1 :] = [Text().join(lines[_MOST_WRAPPED_LINES - 1 :])]
@@ -107,6 +107,8 @@ def _text(cell: Cell) -> Text:
             return Text().join(map(_text, cell))
         case Styled(text, style):
             return Text.assemble((printable(text), style))
+        case Aside(text):
+            return Text.assemble((printable(text), "dim"), no_wrap=True)
         case Bar(percent):
             done = int(percent * _BAR_WIDTH / 100)
             return Text.assemble(("━" * done, "cyan"), ("─" * (_BAR_WIDTH - done), "dim"), f" {percent:.0f}%")

@@ -78,5 +78,9 @@ def page() -> Page:
     for name, help in others:
         sections = {title: entries for title, entries in help.parameters.items() if title != _GLOBAL}
         blocks += [Heading(name, is_minor=True), Code([help.usage]), *help.paragraphs]
-        blocks += [*(Terms(*each) for each in (help.commands | sections).items()), "Examples:", Code(help.examples)]
+        blocks += [
+            *(Terms(*each) for each in (help.commands | sections).items()),
+            "Examples:",
+            Code(help.examples),
+        ]
     return Page("nexjob", 1, "run scheduled and queued jobs", blocks + _SHARED)

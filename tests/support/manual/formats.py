@@ -45,7 +45,9 @@ def _markdown_block(block: Block) -> str:
             return "\n".join(["```sh", *lines, "```"])
         case Terms(title, entries):
             rows = [(title, ""), ("---", "---"), *((f"`{term}`", _prose(text)) for term, text in entries)]
-            return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows)
+            return "\n".join(
+                "| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows
+            )
     return _prose(block)
 
 
@@ -74,7 +76,11 @@ def _roff_block(block: Block) -> list[str]:
         case Code(lines):
             return [".PP", ".RS 4", ".EX", *map(_escaped, lines), ".EE", ".RE"]
         case Terms(_, entries):
-            return [line for term, text in entries for line in (".TP", f"\\fB{_escaped(term)}\\fR", _escaped(text))]
+            return [
+                line
+                for term, text in entries
+                for line in (".TP", f"\\fB{_escaped(term)}\\fR", _escaped(text))
+            ]
     return [".PP", _escaped(block)]
 
 

@@ -4,10 +4,10 @@ from nexjob_cli.config import json_schema
 from tests.support.manual.formats import Block, Code, Heading, Page, Terms
 
 _INTRODUCTION = (
-    "The jobs file is TOML, and every key is optional. Relative paths start at its folder. An option given to "
-    "nexjob enqueue wins over the job's own key, and that over [defaults]. The daemon reloads the file when it "
-    "changes, and keeps the last good one if it is wrong. nexjob check lists every error, and nexjob(1) says "
-    "where the file is looked for."
+    "The jobs file is TOML, and every key is optional. Relative paths start at its folder. An option given "
+    "to nexjob enqueue wins over the job's own key, and that over [defaults]. The daemon reloads the file "
+    "when it changes, and keeps the last good one if it is wrong. nexjob check lists every error, and "
+    "nexjob(1) says where the file is looked for."
 )
 _EXAMPLE = """\
 timezone = "Europe/Berlin"
@@ -37,7 +37,9 @@ _KINDS = {"string": "text", "integer": "whole number", "boolean": "true or false
 def page() -> Page:
     schema = json_schema()
     tables = {name: table["properties"] for name, table in schema["$defs"].items()}
-    tables["JobTable"] = {key: each for key, each in tables["JobTable"].items() if key not in tables["DefaultsTable"]}
+    tables["JobTable"] = {
+        key: each for key, each in tables["JobTable"].items() if key not in tables["DefaultsTable"]
+    }
     blocks: list[Block] = [Heading("Description"), _INTRODUCTION, Heading("Keys")]
     blocks += [Heading("At the top of the file", is_minor=True), _keys(schema["properties"])]
     for name in sorted(tables, key=list(_HEADINGS).index):
