@@ -66,8 +66,8 @@ class BrowsingMethods:
             mates = sights.batch_mates(db, job_id(id), _MOST_STEPS + 1)
             if not 1 < len(mates) <= _MOST_STEPS:
                 return _explore(db, [id], queues, roams=True)
-            near = [*sights.parents(db, id, _WIDEST_FAN), *sights.children(db, id, _WIDEST_FAN)]
-            return _explore(db, list(dict.fromkeys([id, *mates, *near])), queues, roams=False)
+            parents, children = sights.links(db, [id], _WIDEST_FAN)[id]
+            return _explore(db, list(dict.fromkeys([id, *mates, *parents, *children])), queues, roams=False)
 
 
 @lru_cache(maxsize=1024)
@@ -85,10 +85,10 @@ def _explore(db: Database, frontier: Sequence[int], queues: Collection[str], *, 
         lanes = lanes_by_id(db, [row[1] for row in rows])
         shown = [row for row in rows if not queues or lanes[row[1]].queue in queues][:room]
         complete &= len(shown) == len(rows)
+        links = sights.links(db, [row[0] for row in shown], _WIDEST_FAN + 1)
         for job, lane, command, state in shown:
             steps[job] = Step(job, command or lanes[lane].name, state, [])
-            parents = sights.parents(db, job, _WIDEST_FAN + 1)
-            children = sights.children(db, job, _WIDEST_FAN + 1)
+            parents, children = links[job]
             complete &= max(len(parents), len(children)) <= _WIDEST_FAN
             edges.update((parent, job) for parent in parents[:_WIDEST_FAN])
             edges.update((job, child) for child in children[:_WIDEST_FAN])

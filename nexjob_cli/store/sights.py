@@ -1,5 +1,6 @@
 """Reads whose cost has a bound, even amid a batch or a fan-in of a million jobs."""
 
+import json
 from collections.abc import Sequence
 
 from nexjob_cli.store.database import Database, Row
@@ -8,12 +9,15 @@ from nexjob_cli.store.jobs import SHOWN_STATE
 _TEXT = 500
 
 
-def parents(db: Database, job: int, most: int) -> list[int]:
-    return sorted(db.ids("SELECT parent FROM edge WHERE child = ? LIMIT ?", job, most))
-
-
-def children(db: Database, job: int, most: int) -> list[int]:
-    return sorted(db.ids("SELECT child FROM edge WHERE parent = ? ORDER BY child LIMIT ?", job, most))
+def links(db: Database, ids: Sequence[int], most: int) -> dict[int, tuple[list[int], list[int]]]:
+    """Up to `most` parents and as many children of each job."""
+    few = "(SELECT CAST(json_agg(id) AS text) FROM (SELECT {} AS id FROM edge WHERE {} = j.id LIMIT ?) few)"
+    up, down = few.format("parent", "child"), few.format("child", "parent")
+    sql = f"SELECT j.id, {up}, {down} FROM job j WHERE j.id IN ?"
+    return {
+        job: (sorted(json.loads(parents or "[]")), sorted(json.loads(children or "[]")))
+        for job, parents, children in db.rows(sql, most, most, ids)
+    }
 
 
 def batch_mates(db: Database, job: int, most: int) -> list[int]:
