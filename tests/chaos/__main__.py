@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import signal
 import sys
 import time
 
@@ -21,6 +22,7 @@ def main() -> int:
     parser.add_argument("--sabotage", choices=SABOTAGES, help="break a safeguard, to see the checker fail")
     parser.add_argument("--keep", action="store_true", help="keep the logs and the ledger")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     return max([run_on(database, options) for database in options.database or DATABASES])
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nexjob_cli.store.connect import connect
 from tests.support.project import Project
 
-AT_MOST_ONCE = ("once", "command")
+AT_MOST_ONCE = ("once", "command", "marathon")
 SCARCE_SLOTS = 2  # as in programs/jobs.toml
 ATTEMPTS_BEFORE_GIVING_UP = 5
 

@@ -55,7 +55,8 @@ class Cluster:
                 del self._frozen[daemon]
         for place in range(DAEMONS):
             if place not in self.daemons or not self.daemons[place].running:
-                self.daemons[place] = self.project.daemon(through=self._through, ready=False)
+                queues = ("--queue=default", f"--queue=own-{place}")
+                self.daemons[place] = self.project.daemon(*queues, through=self._through, ready=False)
                 self.every_daemon.append(self.daemons[place])
         for place in range(PRODUCERS):
             producer = self.producers.get(place)
@@ -82,7 +83,7 @@ class Cluster:
         elif fault in ("freeze", "long-freeze"):
             if len(self._frozen) == DAEMONS - 1:
                 return False
-            leases = self._chance.uniform(0.05, 0.8) if fault == "freeze" else self._chance.uniform(1.2, 2)
+            leases = self._chance.uniform(0.05, 0.8) if fault == "freeze" else self._chance.uniform(1.5, 2)
             victims = self._chance.choice([tree, tree[:1]])
             self._frozen[daemon] = (time.monotonic() + leases * LEASE, victims)
             _signal(victims, SIGSTOP)

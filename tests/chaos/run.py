@@ -16,7 +16,7 @@ from tests.support.postgres import PostgresServer
 from tests.support.project import Project
 from tests.support.waiting import wait_until
 
-_LONGEST_PAUSE = 0.6  # between faults
+_LONGEST_PAUSE = 0.5  # between faults
 _PATIENCE = 90
 
 
@@ -46,6 +46,9 @@ def run_chaos(
         wait_until(lambda: cluster.tend() or condition(), _PATIENCE, what)
 
     wait(lambda: len(cluster.at_work()) == DAEMONS, "the daemons to start")
+    # So that even the first fault finds something running on every daemon.
+    marathons = [project.client.enqueue("marathon", queue=f"own-{place}") for place in range(DAEMONS)]
+    wait(lambda: all(f"start {job} " in project.read("ledger") for job in marathons), "the first jobs")
     allowed = 0
     for number, fault in enumerate(_plan(chance, kinds, faults), 1):
         wait(lambda behind=allowed - 3: cluster.produced() >= behind, "the producers to keep up")
@@ -57,6 +60,7 @@ def run_chaos(
         if number % 50 == 0:
             say(f"{number} faults, {cluster.produced() * PRODUCERS * BATCH:,} jobs")
     wait(lambda: cluster.produced() >= batches and len(cluster.at_work()) == DAEMONS, "the faults to pass")
+    project.write("calm", "")
     project.client.pause_schedule("scheduled")
     _drain(cluster, stuck_after)
     for promise, example in _stop(cluster):
@@ -107,7 +111,7 @@ def _stop(cluster: Cluster) -> Iterator[checker.Violation]:
     for daemon in cluster.every_daemon:
         # One that starts while the database is down is right to exit.
         if (daemon.crashed and was_ready(daemon)) or "Traceback" in daemon.log:
-            yield "daemon crashed", daemon.log[-2000:]
+            yield "daemon failed", daemon.log[-2000:]
     for process in cluster.leftovers():
         yield "process left behind", process
         process.kill()

@@ -1,8 +1,9 @@
 """Keeps a daemon under a steady load with retention on, and judges whether what it uses levels off."""
 
 import argparse
-import itertools
+import signal
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -115,15 +116,16 @@ def levels_off(values: Sequence[float], share: float, amount: float) -> bool:
     return last <= before * (1 + share) + amount
 
 
-def soak(database: str, duration: float) -> bool:
+def soak(database: str, duration: float, abandoned: threading.Event) -> bool:
     with stage(database) as (project, _):
         project.write("jobs.toml", JOBS_FILE)
         project.write("work.py", WORK)
         daemon, samples, jobs = project.daemon(), [], 0
         began = time.monotonic()
-        for second in itertools.takewhile(lambda second: second < duration, itertools.count()):
+        for second in range(int(duration)):
             jobs += len(project.client.enqueue_many(one_seconds_work(second)))
-            time.sleep(max(0, began + second + 1 - time.monotonic()))
+            if abandoned.wait(began + second + 1 - time.monotonic()):
+                return False
             samples.append(sample(project, daemon))
         is_healthy = daemon.stop() == 0 and "Traceback" not in daemon.log
     lines = [f"{database}: {jobs:,} jobs in {duration:g} s; the median of each quarter of the run"]
@@ -144,9 +146,14 @@ def main() -> int:
     options = parser.parse_args()
     if options.duration < 4:
         parser.error("--duration must be at least 4s")
+    abandoned = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: abandoned.set())
     with ThreadPoolExecutor() as threads:
-        verdicts = threads.map(lambda each: soak(each, options.duration), options.database or DATABASES)
-        return int(not all(list(verdicts)))
+        runs = [
+            threads.submit(soak, each, options.duration, abandoned) for each in options.database or DATABASES
+        ]
+    return int(not all(run.result() for run in runs))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nexjob_cli import Client, DatabaseError, NewJob
 
-BATCH = 200
+BATCH = 400
 
 
 def batch(chance, marks):

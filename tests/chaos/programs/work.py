@@ -21,6 +21,13 @@ def pause(ctx, mark, seconds=0):
     return note("end", ctx)
 
 
+def marathon(ctx):
+    note("start", ctx)
+    while not os.path.exists("calm"):
+        time.sleep(0.1)
+    return ctx.attempt
+
+
 def flaky(ctx, mark):
     if note("start", ctx) == 1:
         raise RuntimeError("the first attempt always fails")
