@@ -4,6 +4,7 @@ import pytest
 
 from nexjob_cli import NewJob
 from nexjob_cli.model.errors import InputError
+from tests.support.waiting import wait_until
 
 
 def test_cancel_ends_a_job_in_every_idle_state(cluster, client):
@@ -41,6 +42,22 @@ def test_cancel_reaches_the_node_that_runs_the_job_and_then_its_descendants(clus
     holder.finish(job, "cancelled")
     assert cluster.states(job, child, grandchild, cleanup) == ["cancelled"] * 3 + ["queued"]
     assert cluster.reason(grandchild) == f"parent {child} was cancelled"
+
+
+def test_cancel_stops_a_real_process_and_requeue_resumes_its_chain(project):
+    project.daemon()
+    client = project.client
+    once = "test -e began || { trap 'echo > stopped; exit' TERM; echo > began; sleep 100 & wait; }"
+    job = client.enqueue(shell=once, cwd=str(project.folder))
+    child = client.enqueue(shell="true", after=job)
+    wait_until(lambda: project.read("began"))
+
+    client.cancel(job)
+
+    assert client.wait_all([job, child], timeout=20) == {job: "cancelled", child: "cancelled"}
+    assert project.read("stopped")
+    copies = client.requeue_many(ids=[job]).copies
+    assert client.wait(copies[child], timeout=20).state == "succeeded"
 
 
 def test_a_job_that_was_told_to_stop_never_runs_again_but_keeps_a_success(cluster, client):

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from nexjob_cli import NewJob
+from nexjob_cli.model import checks
 from nexjob_cli.model.errors import InputError
 
 AWKWARD = "a\0b\ud800c\udfff"
@@ -46,8 +47,9 @@ def test_what_is_past_a_limit_is_refused_by_name(client):
     assert client.list() == []
 
 
-def test_an_endless_batch_is_refused(sqlite_project):
-    with pytest.raises(InputError, match="at most 1,000,000 jobs"):
+def test_an_endless_batch_is_refused(sqlite_project, monkeypatch):
+    monkeypatch.setattr(checks, "MAX_BATCH", 12_000)  # reaching the real limit takes several seconds
+    with pytest.raises(InputError, match="at most 12,000 jobs"):
         sqlite_project.client.enqueue_many(itertools.repeat(NewJob("m:f")))
     assert sqlite_project.client.list() == []
 

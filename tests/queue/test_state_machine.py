@@ -8,6 +8,7 @@ from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -18,7 +19,7 @@ from nexjob_cli import NewJob
 from tests.queue.cluster import Cluster
 from tests.queue.model import FINAL, Model
 
-SEED, EXAMPLES, STEPS = 4, 10, 40
+SEED, EXAMPLES, STEPS = 4, 8, 40
 BACKOFF = 20
 FILE = """
     queues.default.max_per_group = 2
@@ -29,21 +30,24 @@ FILE = """
     limited = { entrypoint = "m:limited", resources = ["slots"] }
     rated = { entrypoint = "m:rated", resources = ["calls"] }
 """
+OPTIONS = {
+    "name": ["plain", "grouped", "limited", "limited", "rated"],
+    "group": [None, None, "a", "a", "b"],
+    "priority": [0, 0, 1],
+    "retries": [0, 1],
+    "when": ["success", "success", "success", "failure", "always"],
+    "delay": [None, None, None, None, 30],
+    "deadline": [None, None, None, 40],
+}
 
 picks = st.integers(0, 30)
 new_jobs = st.fixed_dictionaries(
-    {
-        "name": st.sampled_from(["plain", "grouped", "limited", "rated"]),
-        "group": st.sampled_from([None, "a", "a", "b"]),
-        "priority": st.sampled_from([0, 0, 1]),
-        "retries": st.sampled_from([0, 1]),
-        "when": st.sampled_from(["success", "success", "success", "failure", "always"]),
-        "delay": st.sampled_from([None, None, None, 30]),
-        "deadline": st.sampled_from([None, None, None, 40]),
-        "parents": st.lists(st.integers(0, 6), max_size=2),
-    }
+    {key: st.sampled_from(values) for key, values in OPTIONS.items()}
+    | {"parents": st.lists(st.integers(0, 6), max_size=3)}  # by how far back they are
 )
-endings = st.sampled_from(["succeeded", "aborted", "succeeded", "retry", "interrupted", "released"])
+endings = st.sampled_from(
+    ["aborted", "succeeded", "aborted", "succeeded", "retry", "interrupted", "released"]
+)
 
 
 class Queue(RuleBasedStateMachine):
@@ -71,6 +75,16 @@ class Queue(RuleBasedStateMachine):
             or (job.name == "limited" and sum(each.name == "limited" for each in running) >= 2)
             or (job.name == "rated" and sum(at > self.model.now - 45 for at in self.rated_starts) >= 3)
         )
+
+    @initialize(random=st.randoms(use_true_random=True))
+    def start_with_a_dense_graph(self, random):
+        """Hypothesis favours small values, which seldom fill a limit or share a child."""
+        batch = [{key: random.choice(values) for key, values in OPTIONS.items()} for _ in range(20)]
+        for place, job in enumerate(batch):
+            job["parents"] = random.sample(range(place), 2) if place >= 10 else []
+        self.enqueue(batch)
+        self.model.settle()
+        self.claim(node=0, slots=6)
 
     @rule(batch=st.lists(new_jobs, min_size=1, max_size=6))
     def enqueue(self, batch):
@@ -103,7 +117,7 @@ class Queue(RuleBasedStateMachine):
         self.nodes[node].tick(slots=0)
 
     @precondition(lambda self: self.model.having("running"))
-    @rule(kinds=st.lists(endings, min_size=1, max_size=3), number=picks)
+    @rule(kinds=st.lists(endings, min_size=1, max_size=6), number=picks)
     def finish(self, kinds, number):
         first = self.pick(number, "running").id
         node = next(node for node in self.nodes if first in node.running)
