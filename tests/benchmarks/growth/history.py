@@ -1,5 +1,7 @@
 """Reading, control and the drain, in one database as finished jobs pile up."""
 
+import statistics
+import time
 from functools import partial
 
 from nexjob_cli import Client, NewJob
@@ -133,10 +135,12 @@ def time_control(client: Client, table: Table) -> None:
     """Jobs in a queue that no daemon serves go through every action, and are gone in the end."""
 
     def timed(what, action, jobs) -> list:
-        results, remaining = [], iter(jobs)
-        table.add(
-            f"Client.{what}", "ms", median_ms(lambda: results.append(action(next(remaining))), len(jobs))
-        )
+        results, seconds = [], []
+        for job in jobs:
+            began = time.perf_counter()
+            results.append(action(job))
+            seconds.append(time.perf_counter() - began)
+        table.add(f"Client.{what}", "ms", 1000 * statistics.median(seconds))
         if not all(results):
             raise BenchmarkError(f"Client.{what} changed nothing")
         return results

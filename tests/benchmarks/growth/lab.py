@@ -22,6 +22,7 @@ from tests.support.project import FINAL_STATES
 
 FULL_SIZE = 1_000_000
 RUNS = 3
+SECONDS_AN_ACTION = 2
 JOBS_A_CALL = 10_000
 QUEUE = "default"
 
@@ -31,7 +32,11 @@ def plain_job(n: int) -> NewJob:
 
 
 def median_ms(action: Callable[[], object], runs: int = RUNS) -> float:
-    return 1000 * statistics.median(timeit.repeat(action, number=1, repeat=runs))
+    """A slow action gets fewer runs, so that it cannot hold up the rest."""
+    seconds: list[float] = []
+    while len(seconds) < runs and sum(seconds) < SECONDS_AN_ACTION:
+        seconds.append(timeit.timeit(action, number=1))
+    return 1000 * statistics.median(seconds)
 
 
 class Site(Trial):
@@ -116,13 +121,12 @@ class Lab:
     @contextlib.contextmanager
     def site(self, declarations: str = "") -> Iterator[Site]:
         """`declarations` are added to programs/jobs.toml."""
-        with scratch_folder() as folder, contextlib.ExitStack() as stack:
-            if self.server:
-                address = self.server.create_database()
-                stack.callback(self.server.drop_database, address)
-            else:
-                address = stack.enter_context(Store.SQLITE.empty(folder))
-            yield stack.enter_context(contextlib.closing(Site(self.system, folder, address, declarations)))
+        with scratch_folder() as folder:
+            address = self.server.create_database() if self.server else str(folder / "queue.db")
+            with contextlib.closing(Site(self.system, folder, address, declarations)) as site:
+                yield site
+        if self.server:  # Or the next site would pay for this one's vacuum.
+            self.server.drop_database(address)
 
 
 @contextlib.contextmanager

@@ -25,7 +25,8 @@ def serve(poll_interval=None):
     DBOS(config={"name": "bench", "system_database_url": URL})
     DBOS.workflow(name="stall")(workload.stall)
     DBOS.launch()
-    DBOS.register_queue("jobs", polling_interval_sec=poll_interval and float(poll_interval))
+    tuning = {"polling_interval_sec": float(poll_interval)} if poll_interval else {}
+    DBOS.register_queue("jobs", **tuning)
     signal.pause()
 
 
