@@ -4,6 +4,8 @@ A child must not inherit an open SQLite file, nor a lock that another thread hol
 a module which it is importing.
 """
 
+# Fork hooks run newest first, and logging's takes a lock that the threads we wait for may need.
+import logging  # noqa: F401
 import os
 import threading
 from collections.abc import Callable, Iterator
