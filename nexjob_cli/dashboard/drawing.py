@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -50,16 +50,19 @@ def lay_out(graph: Graph) -> Drawing | None:
         for row, step in enumerate(column):
             y = (row + (rows - len(column)) / 2) * _ROW
             boxes[step.id] = Box(step, _MARGIN + depth * _COLUMN, _MARGIN + y)
-    links = [_link(boxes[parent], box) for box in boxes.values() for parent in box.step.parents]
+    links = [
+        _link(boxes[parent], box, boxes.values()) for box in boxes.values() for parent in box.step.parents
+    ]
     width = (len(columns) - 1) * _COLUMN + BOX_WIDTH + 2 * _MARGIN
     height = (rows - 1) * _ROW + BOX_HEIGHT + 2 * _MARGIN
     return Drawing(width, height, list(boxes.values()), links, graph.complete)
 
 
-def _link(parent: Box, child: Box) -> str:
+def _link(parent: Box, child: Box, boxes: Iterable[Box]) -> str:
     x1, y1, x2, y2 = parent.x + BOX_WIDTH, parent.y + BOX_HEIGHT / 2, child.x, child.y + BOX_HEIGHT / 2
-    if x2 - x1 > _COLUMN:  # it skips a column: pass between the rows, not behind a job
-        bend, lane = _COLUMN - BOX_WIDTH, y1 + _ROW / 2
+    # Passing behind a job would look like a link to it, so go under the columns between.
+    if between := [box.y for box in boxes if parent.x < box.x < child.x]:
+        bend, lane = _COLUMN - BOX_WIDTH, max(between) + (BOX_HEIGHT + _ROW) / 2
         return f"{_curve(x1, y1, x1 + bend, lane)} H{x2 - bend} {_curve(x2 - bend, lane, x2, y2)}"
     return _curve(x1, y1, x2, y2)
 

@@ -41,6 +41,7 @@ export async function submit(event) {
   }
   await refresh({ force: answer.ok });
   form.removeAttribute("aria-busy");
+  showState();
 }
 
 async function send(url, body) {

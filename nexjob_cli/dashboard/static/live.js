@@ -11,8 +11,8 @@ let isPaused = false;
 let isLost = false;
 let latest = 0;
 
-// Rows must not move or vanish while someone is choosing among them.
-const isChoosing = () => Boolean(main.querySelector("[name=id]:checked") || document.querySelector("dialog[open]"));
+// Rows must not move or vanish while someone is choosing among them, or acting on them.
+const isChoosing = () => Boolean(document.querySelector("[name=id]:checked, dialog[open], form[aria-busy]"));
 
 export function showState() {
   const isHeld = isPaused || isChoosing();
