@@ -1,16 +1,17 @@
 """The `nexjob` command: parse, call the Client, render."""
 
 import gc
-import io
+import os
 import signal
 import sys
 
 
 def main() -> None:
     gc.disable()  # until start_up.end_start_up
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115 (None if the caller closed it)
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        setattr(sys, name, stream)
     try:
         from nexjob_cli.cli.app import run  # here, because most of a command's time goes on imports
 

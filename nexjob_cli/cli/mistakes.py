@@ -22,7 +22,7 @@ def exit_on_mistakes() -> Iterator[None]:
         try:
             yield
         finally:
-            print(end="", flush=True)
+            sys.stdout.flush()
     except BrokenPipeError:
         _discard_output()
         sys.exit(128 + signal.SIGPIPE)

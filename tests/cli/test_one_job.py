@@ -53,7 +53,8 @@ def test_logs_of_a_name_are_the_bytes_of_its_latest_job_that_ran(here):
 
 
 def test_logs_follow_a_job_to_its_end(here):
-    job_id = here.client.enqueue(shell="echo one; until test -e go; do sleep 0.05; done; echo two")
+    command = "echo one; until test -e go; do sleep 0.05; done; echo two"
+    job_id = here.client.enqueue(shell=command, cwd=str(here.folder))
     following = here.start("logs", job_id, "-f")
     here.daemon()
     wait_until(lambda: following.stdout == "one\n")

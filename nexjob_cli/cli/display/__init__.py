@@ -20,8 +20,8 @@ def stderr() -> Screen:
 
 
 @cache
-def _screen(stream: TextIO | None) -> Screen:
-    if not (stream and stream.isatty()):
+def _screen(stream: TextIO) -> Screen:
+    if not stream.isatty():
         return Screen(stream)
     from nexjob_cli.cli.display.terminal import Terminal
 
@@ -29,7 +29,7 @@ def _screen(stream: TextIO | None) -> Screen:
 
 
 def remark(*parts: Cell) -> None:
-    print(end="", flush=True)  # so that the two streams keep their order when they share a file
+    sys.stdout.flush()  # so that the two streams keep their order when they share a file
     stderr().line(*parts)
 
 

@@ -17,7 +17,7 @@ _PATIENCE = 0.3
 
 class Meter:
     def __init__(self) -> None:
-        self._is_wanted = bool(sys.stderr and sys.stderr.isatty())
+        self._is_wanted = sys.stderr.isatty()
         self._began = self._hidden_at = time.monotonic()
         self._bar: Progress | None = None
 

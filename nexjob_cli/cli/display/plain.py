@@ -15,13 +15,12 @@ _WIDEST_PADDING = 60  # one long command must not push every other row aside
 class Screen:
     is_terminal = False
 
-    def __init__(self, stream: TextIO | None) -> None:
+    def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
     def line(self, *parts: Cell, cut: bool = False) -> None:
         """With `cut`, a terminal shows only what fits on one line."""
-        if self._stream:
-            self._stream.write(_text(list(parts)).rstrip() + "\n")
+        self._stream.write(_text(list(parts)).rstrip() + "\n")
 
     def heading(self, title: str, *rest: Cell) -> None:
         self.line()
