@@ -16,3 +16,4 @@ class Lane(NamedTuple):
     # Its jobs are claimed only when a worker is free: being held without starting could cost them
     # their one attempt or their deadline.
     solo: bool = False
+    host: str = ""  # for an @reboot run, the host that booted: no other may take it

@@ -29,7 +29,7 @@ class Profile(NamedTuple):
     def serves(self, lane: Lane) -> bool:
         if lane.queue == ALERT_QUEUE:
             return lane.app == self.app and self.config is not None
-        return lane.queue in self.queues
+        return lane.queue in self.queues and lane.host in ("", self.host)
 
 
 class Member(NamedTuple):

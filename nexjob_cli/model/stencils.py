@@ -31,6 +31,7 @@ class Occasion(NamedTuple):
     schedule: int | None = None
     scheduled_for: int | None = None
     handler: bool = False
+    host: str = ""
 
 
 def stencil_for(job: NewJob, app: App, declared: Declaration, occasion: Occasion) -> Stencil:
@@ -44,7 +45,7 @@ def stencil_for(job: NewJob, app: App, declared: Declaration, occasion: Occasion
     solo = policy.retries == 0 or policy.isolate or deadline is not None
     name = declared.name or declared.entrypoint or ""
     stencil = Stencil(
-        Lane(app.name, _queue(job, app, declared), kind, name, version, solo),
+        Lane(app.name, _queue(job, app, declared), kind, name, version, solo, occasion.host),
         policy,
         declared.priority if job.priority is None else checks.integer("priority", job.priority),
         "" if job.group is None else checks.text("group", job.group),

@@ -1,6 +1,7 @@
 """Enqueues the occurrences of schedules that have fallen due."""
 
 import logging
+import socket
 from collections.abc import Sequence
 
 from nexjob_cli.model.alerts import SKIPS_THAT_ALERT
@@ -119,7 +120,7 @@ def fire_boot_jobs(db: Database, file: JobsFile, host: str, boot: str) -> None:
         for each in known
         if schedules.note_boot(db, each.id, host, boot) and each.timing.enabled and not each.paused
     ]
-    firing = Firing(db, due)
+    firing = Firing(db, due, host=socket.gethostname())
     for schedule in due:
         firing.add(schedule, [db.now()])
     firing.store()

@@ -34,10 +34,13 @@ def request_of(schedule: Schedule) -> NewJob:
 class Firing:
     """Collects occurrences of any number of schedules, then stores them in one go."""
 
-    def __init__(self, db: Database, schedules: Sequence[Schedule], *, by_hand: bool = False) -> None:
+    def __init__(
+        self, db: Database, schedules: Sequence[Schedule], *, by_hand: bool = False, host: str = ""
+    ) -> None:
         self._db = db
         self._now = db.now()
         self._by_hand = by_hand
+        self._host = host
         self._published = Published(db.rows)
         self._published.prefetch([str(request_of(each).target or "") for each in schedules])
         self._drafts: list[Draft] = []
@@ -90,7 +93,7 @@ class Firing:
         # A deadline counts from when the run was due, however late it is enqueued.
         due = self._now if self._by_hand else occurrence + schedule.timing.delay(schedule.name, occurrence)
         occasion = Occasion(min(due, self._now), "/", schedule.timing.timezone, {}, schedule.id, occurrence)
-        plan = Plan([job], catalog, occasion)
+        plan = Plan([job], catalog, occasion._replace(host=self._host))
         try:
             return [draft for chunk in plan.chunks() for draft in chunk], plan.positions[0]
         except InputError:

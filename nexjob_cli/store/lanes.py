@@ -8,26 +8,27 @@ from nexjob_cli.model.lane import Lane
 from nexjob_cli.model.policy import Policy
 from nexjob_cli.store.database import Database
 
-_LANE_ROWS = "ROWS(app text, queue text, kind text, name text, version integer, solo integer)"
+_LANE_ROWS = "ROWS(app text, queue text, kind text, name text, version integer, solo integer, host text)"
+_COLUMNS = ", ".join(Lane._fields)
 _MOST_KNOWN_POLICIES = 20_000
 
 
 def lane_ids(db: Database, lanes: Collection[Lane]) -> Mapping[Lane, int]:
     known = db.known["lane_id"]
-    if missing := sorted((*lane[:-1], int(lane.solo)) for lane in set(lanes) if lane not in known):
+    if missing := sorted((*lane[:-2], int(lane.solo), lane.host) for lane in set(lanes) if lane not in known):
         db.execute(
             f"""
-            INSERT INTO lane (app, queue, kind, name, version, solo)
+            INSERT INTO lane ({_COLUMNS})
             SELECT * FROM {_LANE_ROWS} wanted WHERE true ON CONFLICT DO NOTHING
             """,
             missing,
         )
         found = db.rows(
             f"""
-            SELECT l.id, l.app, l.queue, l.kind, l.name, l.version, l.solo
+            SELECT l.id, w.*
             FROM {_LANE_ROWS} w CROSS JOIN lane l
-            WHERE (l.name, l.queue, l.app, l.kind, l.version, l.solo)
-                = (w.name, w.queue, w.app, w.kind, w.version, w.solo)
+            WHERE (l.name, l.queue, l.app, l.kind, l.version, l.solo, l.host)
+                = (w.name, w.queue, w.app, w.kind, w.version, w.solo, w.host)
             """,
             missing,
         )
@@ -38,7 +39,7 @@ def lane_ids(db: Database, lanes: Collection[Lane]) -> Mapping[Lane, int]:
 def lanes_by_id(db: Database, ids: Collection[int]) -> Mapping[int, Lane]:
     known = db.known["lane"]
     if missing := [each for each in set(ids) if each not in known]:
-        found = db.rows("SELECT id, app, queue, kind, name, version, solo FROM lane WHERE id IN ?", missing)
+        found = db.rows(f"SELECT id, {_COLUMNS} FROM lane WHERE id IN ?", missing)
         known.update({lane_id: _lane(*fields) for lane_id, *fields in found})
     return known
 
@@ -99,4 +100,4 @@ def policies_by_id(db: Database, ids: Collection[int]) -> Mapping[int, Policy]:
 
 
 def _lane(*fields: object) -> Lane:
-    return Lane._make((*fields[:-1], bool(fields[-1])))
+    return Lane._make((*fields[:-2], bool(fields[-2]), fields[-1]))

@@ -25,7 +25,8 @@ CREATE TABLE lane (
     name text NOT NULL,
     version integer NOT NULL,
     solo integer NOT NULL,
-    UNIQUE (name, queue, app, kind, version, solo)
+    host text NOT NULL,
+    UNIQUE (name, queue, app, kind, version, solo, host)
 );
 
 CREATE TABLE policy (

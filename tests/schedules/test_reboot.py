@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from nexjob_cli.store import nodes
@@ -43,3 +45,19 @@ def test_a_paused_one_lets_that_boot_go_by(rig, reboot):
     rig.client.resume_schedule("job")
     rig.start()
     assert rig.jobs() == []
+
+
+def test_it_runs_only_on_the_host_that_booted(rig, reboot, monkeypatch):
+    def start_on(host):
+        monkeypatch.setattr(socket, "gethostname", lambda: host)
+        return rig.start()
+
+    rig.write(AT_BOOT)
+    start_on("north").stop()
+    reboot("second")
+    rig.client.pause_queue("default")
+    south, north = start_on("south"), start_on("north")
+    rig.client.resume_queue("default")
+    south.tick()
+    north.tick()
+    assert (len(south.running), len(north.running)) == (0, 1)
