@@ -28,7 +28,10 @@ def unserved(scene: Scene, lane: Lane) -> str | None:
             return (
                 "no daemon has the jobs file that says where this alert goes: start `nexjob daemon` with it"
             )
-        return f"no daemon serves the queue {lane.queue!r}: start one with {_how_to_serve(scene, lane)}"
+        where = f" on {lane.host}, the host that booted" if lane.host else ""
+        return (
+            f"no daemon serves the queue {lane.queue!r}{where}: start one with {_how_to_serve(scene, lane)}"
+        )
     refusals = scene.refusals(lane, serving)
     return next(iter(refusals.values())) if len(refusals) == len(serving) else None
 

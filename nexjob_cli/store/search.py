@@ -19,8 +19,8 @@ _GUESSED = 20_000
 _PASSED = {"queued": UNFINISHED_STATES, "succeeded": FINAL_STATES}
 _FEW_LANES = 40
 _PAGE = 5000
-# Ids follow creation time, except between transactions that overlap.
-_ID_DISORDER = 300 * SECOND
+# A job is stamped just after it gets its id, so the two orders differ only slightly.
+_ID_DISORDER = 2 * SECOND
 
 
 class _Start(NamedTuple):
