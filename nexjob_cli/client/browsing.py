@@ -42,7 +42,7 @@ class BrowsingMethods:
         return [Glance(job, copies.get(job.id)) for job in found]
 
     def failures(
-        self, queues: Collection[str] = (), *, limit: int = 500, before: int | None = None
+        self, queues: Collection[str] = (), *, limit: int = 200, before: int | None = None
     ) -> Failures:
         """Of the latest `limit` failed jobs, those not yet requeued, grouped by name and error."""
         selection = Selection(states=("failed",), queues=tuple(queues))

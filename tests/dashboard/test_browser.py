@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.dashboard.web import PAGES, TOKEN
+from tests.support.ports import LOOPBACK, free_port
 
 MARKUP = "<img src=x onerror=alert(1)>"
 JOBS = """
@@ -157,3 +158,19 @@ def test_a_page_refreshes_without_losing_scroll_typing_or_selection(page, sqlite
     for path in (*PAGES, f"/jobs/{client.enqueue(shell='x' * 400, tags=['y' * 200], after=jobs)}", "/jobs"):
         page.goto(url + path)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+
+
+def test_a_form_on_another_port_cannot_act_for_a_signed_in_browser(browser, sqlite_project):
+    job = sqlite_project.client.enqueue("work:later")
+    neighbour = f"http://{LOOPBACK}:{free_port()}/"  # the same site, so the cookie is sent along
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(serve(sqlite_project))
+        action = f"{page.url}jobs/cancel"
+        form = f'<form method="post" action="{action}"><button name="id" value="{job}">Go</button></form>'
+        page.route(neighbour, lambda route: route.fulfill(body=form, content_type="text/html"))
+        page.goto(neighbour)
+        with page.expect_response(action) as answer:
+            press(page, "Go")
+        assert (answer.value.status, "cookie" in answer.value.request.all_headers()) == (403, True)
+    assert sqlite_project.client.get(job).state == "queued"

@@ -14,6 +14,7 @@ pages = Blueprint("jobs", __name__)
 
 _FILTERS = ("state", "queue", "name", "tag", "since", "batch", "app")
 _PAGE = 50
+_FAILURES = 200
 
 
 def given_filters(values: MultiDict[str, str]) -> dict[str, list[str]]:
@@ -78,7 +79,8 @@ def listing() -> Response:
 
 @pages.get("/failures")
 def failures() -> Response:
-    return page("failures.html", failures=site().client.failures(site().queues, before=_before()))
+    found = site().client.failures(site().queues, limit=_FAILURES, before=_before())
+    return page("failures.html", failures=found, most=_FAILURES)
 
 
 @pages.get("/find")
