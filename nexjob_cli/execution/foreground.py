@@ -21,8 +21,8 @@ def run_foreground(
 ) -> Outcome:
     """Passes all output to `write` as it comes. Ctrl-C cancels, and a second one kills. Main thread only."""
     unlimited = replace(task, launch=task.launch._replace(output_limit=sys.maxsize))
-    outcomes = []
-    for report in reports_of(Attempt(0, 1, unlimited, input, details), reach, (signal.SIGINT, signal.SIGTERM)):
+    attempt, outcomes = Attempt(0, 1, unlimited, input, details), []
+    for report in reports_of(attempt, reach, (signal.SIGINT, signal.SIGTERM)):
         for chunk in report.chunks:
             write(chunk.data)
         outcomes += report.outcomes
