@@ -106,6 +106,12 @@ class Cluster:
             _signal(processes, SIGCONT)
         self._frozen.clear()
 
+    def describe(self) -> str:
+        """For a run that has stalled."""
+        states = [f"{each.pid} {each.status()} {each.cmdline()[1:3]}"[:100] for each in self.leftovers()]
+        logs = [f"--- daemon {each.pid}\n{each.log[-1500:]}" for each in self.every_daemon[-2 * DAEMONS :]]
+        return "\n".join([f"{len(self.every_daemon)} daemon starts", *states, *logs])
+
     def leftovers(self) -> list[psutil.Process]:
         """Every process that carries this run's environment."""
         found = psutil.process_iter(["environ"])

@@ -17,7 +17,7 @@ from tests.support.project import Project
 from tests.support.waiting import wait_until
 
 _LONGEST_PAUSE = 0.5  # between faults
-_PATIENCE = 90
+_PATIENCE = 45
 
 
 @dataclass
@@ -43,7 +43,11 @@ def run_chaos(
     batches = math.ceil(jobs / (BATCH - 1) / PRODUCERS)
 
     def wait(condition: Callable[[], object], what: str) -> None:
-        wait_until(lambda: cluster.tend() or condition(), _PATIENCE, what)
+        try:
+            wait_until(lambda: cluster.tend() or condition(), _PATIENCE, what)
+        except AssertionError as error:
+            error.add_note(cluster.describe())
+            raise
 
     wait(lambda: len(cluster.at_work()) == DAEMONS, "the daemons to start")
     # So that even the first fault finds something running on every daemon.
