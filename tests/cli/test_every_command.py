@@ -106,6 +106,7 @@ def test_the_shell_completes_commands_jobs_and_states(here, typed, offered):
     "args", [["enqueue", "m:job", "--input", "1", "--tag", "a"], ["ls"]], ids=["enqueue", "ls"]
 )
 def test_the_quick_commands_load_no_heavy_library(here, args):
+    here.client.enqueue("m:job")  # setting a database up may load more
     report = here.run(*args, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "typer" in loaded
