@@ -2,10 +2,12 @@
 
 import os
 import shutil
+from contextlib import nullcontext
 from typing import Annotated, Literal
 
 import typer
 
+from nexjob_cli.cli.commands.dashboard import DashboardAddress, dashboard_beside
 from nexjob_cli.cli.options import flag, location_of, option, queue_names
 from nexjob_cli.cli.parsing import OptionsOf
 from nexjob_cli.model import checks
@@ -30,6 +32,7 @@ Interpreter = Annotated[str | None, OptionsOf(_interpreter)]
 def daemon(
     ctx: typer.Context,
     python: Interpreter,
+    address: DashboardAddress,
     workers: Annotated[
         int | None, option("-w --workers", "N", "The most jobs at once. Default: the file's, or 10.", min=1)
     ] = None,
@@ -53,8 +56,13 @@ def daemon(
       nexjob daemon
       nexjob daemon --queue reports --workers 2
       nexjob daemon --burst
+      nexjob daemon --dashboard
     """
+    from nexjob_cli.daemon import logs
     from nexjob_cli.daemon.run import DaemonOptions, run_daemon
 
     queues = tuple(dict.fromkeys(checks.text("--queue", name, checks.MAX_NAME) for name in queue or ()))
-    raise typer.Exit(run_daemon(DaemonOptions(location_of(ctx), workers, queues, python, burst, log_format)))
+    location = location_of(ctx)
+    logs.set_up(log_format)
+    with dashboard_beside(address, location, queues) if address else nullcontext():
+        raise typer.Exit(run_daemon(DaemonOptions(location, workers, queues, python, burst, log_format)))
