@@ -1,18 +1,11 @@
-"""Checks a table against the schema, one key at a time.
-
-One bad key then hides no other problem, and only the keys that a file uses get a validator built,
-which is most of what reading a small file would cost.
-"""
+"""Checks a table against the schema, one key at a time, so that one bad key hides no other problem."""
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, Required, TypeVar, cast, get_args, get_origin
-
-from pydantic import TypeAdapter, ValidationError
-from typing_extensions import is_typeddict
+from typing import Any, TypeVar, cast
 
 from nexjob_cli.config.findings import Place
-from nexjob_cli.config.schema import DefaultsTable, IncludedFile, JobTable, MainFile
+from nexjob_cli.config.schema import DefaultsTable, IncludedFile, JobTable, MainFile, key_of
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.hints import did_you_mean
 
@@ -20,13 +13,6 @@ T = TypeVar("T")
 
 _INVALID = object()
 _HINTED_ERRORS = 100  # finding the nearest key is too slow to do for every line of a wrong file
-
-_KINDS = {
-    "int_type": "a whole number",
-    "float_type": "a number",
-    "bool_type": "true or false",
-    "string_type": "text",
-}
 
 # What other schedulers and queues call these keys.
 _SYNONYMS = {
@@ -62,25 +48,17 @@ def validate(table: type[T], raw: dict[str, Any], place: Place) -> T:
 
 @cache
 def _reader(table: Any, key: str) -> Callable[[object, Place], object]:
-    hint = table.__annotations__[key]
-    hint = get_args(hint)[0] if get_origin(hint) is Required else hint
-    kind = get_args(hint)[0]
-    if is_typeddict(kind):
-        return partial(_read_table, kind)
-    if get_origin(kind) is dict and is_typeddict(get_args(kind)[1]):
-        return partial(_read_named_tables, get_args(kind)[1])
-    return partial(_read_value, TypeAdapter(hint))
+    _, kind, inner, is_named = key_of(table, key)
+    if kind:
+        return partial(_read_value, kind.parse)
+    return partial(_read_named_tables if is_named else _read_table, inner)
 
 
-def _read_value(adapter: TypeAdapter[object], value: object, place: Place) -> object:
+def _read_value(parse: Callable[[Any], object], value: object, place: Place) -> object:
     try:
-        return adapter.validate_python(value, strict=True)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        if kind := _KINDS.get(problem["type"]):
-            place.error(f"it must be {kind}{', without quotes' if isinstance(value, str) else ''}")
-        else:
-            place.error(problem["msg"].removeprefix("Value error, ").replace("Input should be", "it must be"))
+        return parse(value)
+    except InputError as error:
+        place.error(error)
         return _INVALID
 
 

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import time
-from typing import Annotated, Any, TypeVar, get_args
-
-from pydantic import Field, GetPydanticSchema, PlainValidator, WithJsonSchema
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args
 
 from nexjob_cli.model import checks
 from nexjob_cli.model.cron import WEEKDAY, parse_weekdays
@@ -23,6 +21,11 @@ _NO_LIMIT = ("forever", "never", "none")
 _STRING = {"type": "string"}
 _STRING_OR_NUMBER = {"type": ["string", "number"]}
 _STRINGS = {"type": ["string", "array"], "items": _STRING}
+
+
+class Kind(NamedTuple):
+    parse: Callable[[Any], object]  # raises InputError
+    schema: dict[str, Any]
 
 
 def _text(value: object) -> str:
@@ -133,54 +136,66 @@ def _list_of(parse: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
     return lambda value: tuple(dict.fromkeys(map(parse, checks.several(value))))
 
 
-def _parsed_by(parse: Callable[[Any], object], schema: dict[str, Any]) -> GetPydanticSchema:
-    described = Annotated[Any, PlainValidator(parse), WithJsonSchema(schema)]
-    return GetPydanticSchema(lambda _, handler: handler.generate_schema(described))
+def _number(kind: str, least: float, most: float) -> Kind:
+    types, words = ((int,), "a whole number") if kind == "integer" else ((int, float), "a number")
+
+    def parse(value: Any) -> object:
+        if not least <= _of_type(value, types, words) <= most:
+            raise InputError(f"it must be at most {most}" if value > most else f"it must be at least {least}")
+        return value if kind == "integer" else float(value)
+
+    return Kind(parse, {"maximum": most, "minimum": least, "type": kind})
 
 
-def choice_of(options: Any) -> GetPydanticSchema:
-    return _parsed_by(
-        lambda value: checks.choice("it", value, get_args(options)), {"enum": [*get_args(options)]}
-    )
+def _of_type(value: Any, types: tuple[type, ...], words: str) -> Any:
+    if type(value) not in types:
+        raise InputError(f"it must be {words}{', without quotes' if isinstance(value, str) else ''}")
+    return value
 
 
-def choices_of(options: Any) -> GetPydanticSchema:
+def choice_of(options: Any) -> Kind:
+    return Kind(lambda value: checks.choice("it", value, get_args(options)), {"enum": [*get_args(options)]})
+
+
+def choices_of(options: Any) -> Kind:
     one = {"enum": [*get_args(options)]}
     parse = _list_of(lambda value: checks.choice("each", value, get_args(options)))
-    return _parsed_by(parse, {"anyOf": [one, {"type": "array", "items": one}]})
+    return Kind(parse, {"anyOf": [one, {"type": "array", "items": one}]})
 
 
-Count = Annotated[int, Field(ge=0, le=_LARGEST)]
-Positive = Annotated[int, Field(ge=1, le=_LARGEST)]
-Priority = Annotated[int, Field(ge=-_LARGEST, le=_LARGEST)]
+Count = Annotated[int, _number("integer", 0, _LARGEST)]
+Positive = Annotated[int, _number("integer", 1, _LARGEST)]
+Priority = Annotated[int, _number("integer", -_LARGEST, _LARGEST)]
+Multiplier = Annotated[float, _number("number", 1, 1000)]
+Fraction = Annotated[float, _number("number", 0, 1)]
+Flag = Annotated[bool, Kind(lambda value: _of_type(value, (bool,), "true or false"), {"type": "boolean"})]
 
-Text = Annotated[str, _parsed_by(_text, _STRING)]
-Filled = Annotated[str, _parsed_by(_filled, _STRING)]
-Texts = Annotated[tuple[str, ...], _parsed_by(_list_of(_filled), _STRINGS)]
-AppName = Annotated[str, _parsed_by(_app_name, _STRING)]
-QueueName = Annotated[str, _parsed_by(queue_name, _STRING)]
-Tags = Annotated[tuple[str, ...], _parsed_by(lambda value: checks.tags(checks.several(value)), _STRINGS)]
-Entrypoint = Annotated[str, _parsed_by(entrypoint, _STRING)]
-Entrypoints = Annotated[tuple[str, ...], _parsed_by(_list_of(entrypoint), _STRINGS)]
-Upgrades = Annotated[
-    dict[int, str], _parsed_by(_upgrades, {"type": "object", "additionalProperties": _STRING})
-]
-Command = Annotated[str | tuple[str, ...], _parsed_by(_command, _STRINGS)]
-Input = Annotated[str, _parsed_by(checks.input_json, {})]
+Verbatim = Annotated[str, Kind(lambda value: _of_type(value, (str,), "text"), _STRING)]
+Text = Annotated[str, Kind(_text, _STRING)]
+Filled = Annotated[str, Kind(_filled, _STRING)]
+Texts = Annotated[tuple[str, ...], Kind(_list_of(_filled), _STRINGS)]
+AppName = Annotated[str, Kind(_app_name, _STRING)]
+QueueName = Annotated[str, Kind(queue_name, _STRING)]
+Tags = Annotated[tuple[str, ...], Kind(lambda value: checks.tags(checks.several(value)), _STRINGS)]
+Entrypoint = Annotated[str, Kind(entrypoint, _STRING)]
+Entrypoints = Annotated[tuple[str, ...], Kind(_list_of(entrypoint), _STRINGS)]
+Upgrades = Annotated[dict[int, str], Kind(_upgrades, {"type": "object", "additionalProperties": _STRING})]
+Command = Annotated[str | tuple[str, ...], Kind(_command, _STRINGS)]
+Input = Annotated[str, Kind(checks.input_json, {})]
 Env = Annotated[
     dict[str, str],
-    _parsed_by(_env, {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}}),
+    Kind(_env, {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}}),
 ]
 
-Duration = Annotated[float, _parsed_by(parse_duration, _STRING_OR_NUMBER)]
-Span = Annotated[float, _parsed_by(_span, _STRING_OR_NUMBER)]
-TimeLimit = Annotated[float | None, _parsed_by(_unless_unlimited(_span), _STRING_OR_NUMBER)]
-KeepFor = Annotated[float | None, _parsed_by(_unless_unlimited(parse_duration), _STRING_OR_NUMBER)]
-Period = Annotated[float, _parsed_by(parse_period, _STRING_OR_NUMBER)]
-Cron = Annotated[str, _parsed_by(lambda value: normal_cron(_text(value)), _STRING)]
-Zone = Annotated[str, _parsed_by(lambda value: zone_name(_text(value)), _STRING)]
-TimeOfDay = Annotated[int, _parsed_by(_time_of_day, _STRING)]
-Days = Annotated[tuple[int, ...], _parsed_by(_days, _STRINGS)]
-Size = Annotated[int, _parsed_by(parse_size, _STRING_OR_NUMBER)]
-Memory = Annotated[int | None, _parsed_by(_unless_unlimited(_memory), _STRING_OR_NUMBER)]
-StartRate = Annotated[Rate, _parsed_by(parse_rate, _STRING)]
+Duration = Annotated[float, Kind(parse_duration, _STRING_OR_NUMBER)]
+Span = Annotated[float, Kind(_span, _STRING_OR_NUMBER)]
+TimeLimit = Annotated[float | None, Kind(_unless_unlimited(_span), _STRING_OR_NUMBER)]
+KeepFor = Annotated[float | None, Kind(_unless_unlimited(parse_duration), _STRING_OR_NUMBER)]
+Period = Annotated[float, Kind(parse_period, _STRING_OR_NUMBER)]
+Cron = Annotated[str, Kind(lambda value: normal_cron(_text(value)), _STRING)]
+Zone = Annotated[str, Kind(lambda value: zone_name(_text(value)), _STRING)]
+TimeOfDay = Annotated[int, Kind(_time_of_day, _STRING)]
+Days = Annotated[tuple[int, ...], Kind(_days, _STRINGS)]
+Size = Annotated[int, Kind(parse_size, _STRING_OR_NUMBER)]
+Memory = Annotated[int | None, Kind(_unless_unlimited(_memory), _STRING_OR_NUMBER)]
+StartRate = Annotated[Rate, Kind(parse_rate, _STRING)]

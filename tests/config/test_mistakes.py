@@ -43,7 +43,7 @@ def test_every_problem_is_listed_at_once_with_its_file_and_key(problems, write):
         ("backoff.inital = 1", "backoff.inital: unknown key; did you mean 'initial'?"),
         ("workers = 1", "move it to the top of the main file"),
         ('zzz.command = "true"', "a name with a dot needs quotes"),
-        ("retries = -1", "greater than or equal to 0"),
+        ("retries = -1", "it must be at least 0"),
         ("retries = true", "it must be a whole number"),
         ('retries = "3"', "it must be a whole number, without quotes"),
         ('isolate = "yes"', "it must be true or false, without quotes"),
