@@ -1,5 +1,6 @@
 """A client's connections, shared between threads and never carried across a fork."""
 
+import time
 import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
@@ -18,10 +19,11 @@ class Pool:
     def __init__(self, address: str, clock: Clock | None = None) -> None:
         self._address = address
         self._clock = clock
+        self._is_remote = is_postgres(address)
         self._idle: list[Database] = []
         # A write to Postgres may be waiting for a transaction of the very thread that forks.
         # The child never touches a connection that was in use.
-        self._in_use = nullcontext if is_postgres(address) else forks.held_off
+        self._in_use = nullcontext if self._is_remote else forks.held_off
         with forks.held_off():
             _pools.add(self)
         weakref.finalize(self, _close_all, self._idle)
@@ -55,6 +57,8 @@ class Pool:
             return db.rows(sql, *parameters)
 
     def now(self) -> int:
+        if not self._is_remote:
+            return self._clock() if self._clock else time.time_ns() // 1000
         with self.connection(create=False) as db:
             return db.now()
 

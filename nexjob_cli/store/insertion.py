@@ -154,12 +154,13 @@ class Insertion:
         """Most columns are the same for all jobs of a chunk. Those are sent once, and nulls not at all."""
         if not new:
             return
-        same, varying = {}, []
-        for at, values in enumerate(zip(*shared.values(), strict=True)):
-            if values.count(values[0]) < len(values):
-                varying.append(at)
-            elif values[0] is not None:
-                same[shared_columns[at]] = values[0]
+        first, *others = shared.values()
+        varying = sorted(
+            {at for values in set(others) for at, value in enumerate(values) if value != first[at]}
+        )
+        same = {name: value for name, value in zip(shared_columns, first, strict=True) if value is not None}
+        for at in varying:
+            same.pop(shared_columns[at], None)
         if varying:
             pick = itemgetter(*varying) if len(varying) > 1 else itemgetter(slice(varying[0], varying[0] + 1))
             rest = {stencil: pick(values) for stencil, values in shared.items()}
