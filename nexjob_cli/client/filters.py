@@ -12,7 +12,7 @@ from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.hints import did_you_mean
 from nexjob_cli.model.job import STATES, Selection
 from nexjob_cli.model.new_job import Duration
-from nexjob_cli.model.times import SECOND, micros, parse_time
+from nexjob_cli.model.times import SECOND, has_date, micros, parse_time
 
 _DAY = 86400 * SECOND
 
@@ -64,6 +64,6 @@ def _since(value: object, setting: Setting) -> int:
     now = setting.pool.now()
     if isinstance(value, str) and re.fullmatch(r"\s*\d{1,2}:\d\d\s*", value):
         return parse_time(value, setting.timezone, now - _DAY)  # the last one, not the next
-    if isinstance(value, datetime) or (isinstance(value, str) and re.match(r"\s*\d{4}-\d", value)):
+    if has_date(value):
         return parse_time(value, setting.timezone, now)
-    return now - micros(parse_duration(value))  # type: ignore[arg-type]
+    return now - micros(parse_duration(value))

@@ -18,7 +18,7 @@ from nexjob_cli.model.new_job import NewJob
 from nexjob_cli.model.occurrences import MAX_CATCH_UP, cursor_after
 from nexjob_cli.model.plan import Plan, target_name
 from nexjob_cli.model.status import Run, ScheduleStatus
-from nexjob_cli.model.times import SECOND, parse_time, to_datetime, zone
+from nexjob_cli.model.times import SECOND, has_date, parse_time, to_datetime, zone
 from nexjob_cli.model.timing import Timing
 from nexjob_cli.store import nodes, publishing, schedules
 from nexjob_cli.store.database import Database, Row
@@ -159,7 +159,7 @@ def upsert(setting: Setting, name: str, timing: Timing, job: NewJob) -> bool:
     checks.text("the schedule's name", name, checks.MAX_NAME)
     if timing.at_boot:
         raise InputError("@reboot belongs to a host, so declare it in that host's jobs file")
-    if job.at is not None or job.after is not None or isinstance(job.deadline, datetime):
+    if job.at is not None or job.after is not None or has_date(job.deadline):
         raise InputError("a schedule's jobs cannot have a fixed time, a fixed deadline or parents")
     if is_in_own_file(setting, name):
         raise InputError(

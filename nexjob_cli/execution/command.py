@@ -9,6 +9,7 @@ from nexjob_cli.model.attempt import Attempt, Outcome
 from nexjob_cli.runner import wire
 
 MAX_INPUT_VARIABLE = 32 * 1024
+_MAX_NAME_VARIABLE = 4096  # an ad hoc command is named by all of its arguments, which may fit no variable
 
 
 class Command(Child):
@@ -82,7 +83,7 @@ class Command(Child):
 def _variables_of(attempt: Attempt) -> dict[str, str]:
     variables = {
         "NEXJOB_JOB_ID": str(attempt.job),
-        "NEXJOB_JOB_NAME": attempt.task.name,
+        "NEXJOB_JOB_NAME": attempt.task.name[:_MAX_NAME_VARIABLE],
         "NEXJOB_ATTEMPT": str(attempt.number),
     }
     if attempt.input is not None and len(_encode(attempt.input)) <= MAX_INPUT_VARIABLE:

@@ -32,7 +32,9 @@ def main() -> None:
     body = _printable(alert.get("body") or "")
     try:
         if not destination:
-            raise NotSent("this alert's destination is no longer in the jobs file")
+            raise NotSent(
+                "this alert's destination is no longer in the jobs file: put it back, or cancel the alert"
+            )
         if "ping" in alert:
             _ping(destination, alert["ping"], body)
         elif "://" in destination:

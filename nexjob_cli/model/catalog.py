@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from nexjob_cli.model.declaration import App, Declaration
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.hints import did_you_mean
+from nexjob_cli.model.lane import Kind, Lane
 
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _ENTRYPOINT = re.compile(rf"[\w-]+(\.[\w-]+)*:{_DOTTED}")
@@ -84,6 +85,12 @@ class Catalog:
         known = [name for source in self._sources for name in source.names()]
         hint = ": declare it in the jobs file, or name a function as module:function"
         raise InputError(f"unknown job {target!r}{did_you_mean(target, known) or hint}")
+
+    def lane_for_unresolved(self, target: str, queue: str | None = None) -> Lane:
+        """For a job that must be stored although `find` fails. It waits, and says so, until a node has it."""
+        kind: Kind = "entrypoint" if ":" in target else "declared"
+        owner = self.owner()
+        return Lane(owner.name, queue or owner.default_queue, kind, target, solo=True)
 
     def step(self, app: App, name: str) -> Declaration:
         """A job that another one of the same app refers to."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from nexjob_cli.model.durations import Rate as Rate
+from nexjob_cli.model.lane import Kind
 from nexjob_cli.model.launch import Launch
 from nexjob_cli.model.policy import ENTRYPOINT_RETRIES, Policy
 from nexjob_cli.model.timing import Timing
@@ -61,6 +62,9 @@ class App(NamedTuple):
     @property
     def default_queue(self) -> str:
         return f"{self.name}.default" if self.name else "default"
+
+    def defaults_for(self, kind: Kind) -> Declaration:
+        return self.command_defaults if kind == "command" else self.entrypoint_defaults
 
 
 class JobsFile(NamedTuple):

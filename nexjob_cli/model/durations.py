@@ -35,7 +35,7 @@ class Rate(NamedTuple):
     period: float
 
 
-def parse_duration(value: str | int | float | timedelta | time) -> float:
+def parse_duration(value: object) -> float:
     """Seconds, from 90, "90s", "1h30m", "2 hours", "00:05:00" or "PT5M"."""
     seconds = _seconds(value)
     if seconds is None or seconds != seconds:

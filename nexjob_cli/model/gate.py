@@ -48,7 +48,7 @@ def rules_for(lane: Lane, app: App, declared: Sequence[Declaration]) -> Rules:
     if lane.queue == ALERT_QUEUE:
         return Rules(_ALERTS, (), ())
     queue = app.queues.get(lane.queue, Queue())
-    jobs = declared or [app.command_defaults if lane.kind == "command" else app.entrypoint_defaults]
+    jobs = declared or [app.defaults_for(lane.kind)]
     windows = [(f"the window of queue {lane.queue!r}", queue.window)] if queue.window else []
     windows += [("its window", job.window) for job in jobs if job.window]
     limits = [limit for job in jobs for name in job.resources for limit in resource_limits(app, name)]

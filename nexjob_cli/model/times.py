@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache, lru_cache
+from typing import TypeGuard
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from nexjob_cli.model.errors import InputError
@@ -123,6 +124,11 @@ def time_of_day(text: str) -> int | None:
         hour = hour % 12 + (12 if clock[4] == "pm" else 0)
     seconds = hour * 3600 + minute * 60 + second
     return seconds if seconds <= 86400 else None
+
+
+def has_date(value: object) -> TypeGuard[str | datetime]:
+    """Whether it is meant as one fixed instant, rather than as a duration or a time of day."""
+    return isinstance(value, datetime) or (isinstance(value, str) and bool(re.match(r"\s*\d{4}-\d", value)))
 
 
 def parse_time(value: str | datetime, timezone: str | None, now: int) -> int:

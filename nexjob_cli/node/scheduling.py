@@ -8,7 +8,7 @@ from nexjob_cli.model.alerts import SKIPS_THAT_ALERT
 from nexjob_cli.model.declaration import JobsFile
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.occurrences import Cursor, cursor_after, retimed, take_due
-from nexjob_cli.model.times import SECOND
+from nexjob_cli.model.times import SECOND, zone
 from nexjob_cli.model.timing import Overlap
 from nexjob_cli.store import control, schedules
 from nexjob_cli.store.database import Database
@@ -22,7 +22,6 @@ _OCCURRENCES_AT_A_TIME = 5000
 # Later than this, an occurrence counts as missed even though a daemon was there: it was suspended, say.
 _MERELY_LATE = 30 * SECOND
 _PUT_OFF_FOR = 20 * SECOND
-_OLDEST_AWAITED = 20
 
 
 def fire_due(db: Database, firer: str, watched_since: int) -> None:
@@ -34,7 +33,7 @@ def fire_due(db: Database, firer: str, watched_since: int) -> None:
             continue
         missed = (schedule.due_at or now) < watched_since
         try:
-            request_of(schedule)
+            request_of(schedule), zone(schedule.timing.timezone)  # either may be unknown to this node
             times, cursor = take_due(schedule.timing, schedule.name, schedule.occurrence, now, missed=missed)
         except InputError as error:
             _put_off(db, schedule, error)
@@ -77,10 +76,8 @@ def _add(
     if overlap == "allow":
         firing.add(schedule, times)
     elif overlap == "queue":
-        # The oldest too, or cancelling a run in mid-queue would start the next beside the running one.
-        ahead = [each.job for each in sorted(unfinished)[:_OLDEST_AWAITED]]
-        ahead += [each.job for each in unfinished if not each.awaited]
-        firing.add(schedule, times, after=ahead, in_turn=True)
+        last = [each.job for each in unfinished if not each.awaited]
+        firing.add(schedule, times, after=last, in_turn=True)
     elif overlap == "replace":
         firing.add(schedule, times[-1:], after=_make_way(db, schedule, unfinished))
     elif unfinished:

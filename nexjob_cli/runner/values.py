@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 MAX_JSON_BYTES = 1 << 20
 MAX_JSON_DEPTH = 100
+MAX_DIGITS = 4300  # Python reads no longer integer, unless a process has lifted that limit for itself
 MAX_REPR = 2000
 MAX_TAGS = 64
 MAX_TAG_LENGTH = 256
@@ -36,6 +37,8 @@ def to_limited_json(value: object, what: str) -> str:
         raise ValueError(f"{what} is {len(text):,} bytes of JSON, over the limit of 1 MiB")
     if len(text) > 2 * MAX_JSON_DEPTH and _too_deep(text):
         raise ValueError(f"{what} is nested deeper than the limit of {MAX_JSON_DEPTH}")
+    if len(text) > MAX_DIGITS and _has_long_number(text):
+        raise ValueError(f"{what} holds a number of over {MAX_DIGITS:,} digits; use a string")
     return text
 
 
@@ -119,6 +122,14 @@ def _too_deep(text: str) -> bool:
             if isinstance(child, (dict, list))
         ]
     return bool(level)
+
+
+def _has_long_number(text: str) -> bool:
+    if getattr(sys, "get_int_max_str_digits", int)() == MAX_DIGITS:  # then the encoder has refused any
+        return False
+    numbers: list[str] = []
+    json.loads(text, parse_int=numbers.append)
+    return any(len(number.lstrip("-")) > MAX_DIGITS for number in numbers)
 
 
 def _short_repr(value: object) -> str:

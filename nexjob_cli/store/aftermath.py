@@ -9,7 +9,7 @@ from nexjob_cli.model.codec import compact
 from nexjob_cli.model.draft import Draft, Stencil
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.job import Job
-from nexjob_cli.model.lane import Kind, Lane
+from nexjob_cli.model.lane import Lane
 from nexjob_cli.model.new_job import NewJob
 from nexjob_cli.model.plan import Plan
 from nexjob_cli.model.policy import Policy
@@ -33,18 +33,19 @@ def follow(db: Database, ended: Sequence[int]) -> None:
     for part in in_parts(ended, 500):
         rows = db.rows("SELECT id, lane, policy FROM job WHERE id IN ? ORDER BY id", part)
         policies = dict(policies_by_id(db, [policy for _, _, policy in rows]))
-        rows = [row for row in rows if policies[row[2]].on_failure or is_watched(policies[row[2]])]
+        followed = {each for each, policy in policies.items() if policy.on_failure or is_watched(policy)}
+        rows = [(job_id, lane_id, policy_id) for job_id, lane_id, policy_id in rows if policy_id in followed]
         if not rows:
             continue
         lanes = lanes_by_id(db, [lane for _, lane, _ in rows])
-        loaded = {job.id: job for job in jobs.load(db, [row[0] for row in rows])}
+        loaded = {job.id: job for job in jobs.load(db, [job_id for job_id, _, _ in rows])}
         drafts = []
         for job_id, lane_id, policy_id in rows:
             job, lane, policy = loaded[job_id], lanes[lane_id], policies[policy_id]
             if policy.on_failure and job.state in ("failed", "skipped"):
                 drafts += _handler(db, published, policy.on_failure, job)
             if is_watched(policy):
-                drafts += _alerts(db, lane, policy, job)
+                drafts += _alerts(db, lane, _readdressed(policy, lane, published), job)
         if drafts:
             Insertion(db).add(drafts)
 
@@ -55,14 +56,22 @@ def _handler(db: Database, published: Published, target: str, failed: Job) -> li
     try:
         drafts = [draft for chunk in Plan([NewJob(target)], catalog, occasion).chunks() for draft in chunk]
     except InputError:
-        # Not declared just now. Like any foreign job it waits, and says so, until a node declares it.
-        kind: Kind = "entrypoint" if ":" in target else "declared"
-        drafts = [
-            Draft(Stencil(Lane(failed.app, catalog.owner().default_queue, kind, target, solo=True), Policy()))
-        ]
+        drafts = [Draft(Stencil(catalog.lane_for_unresolved(target), Policy()))]
     for draft in drafts:
         draft.input = compact(failed.to_json())
     return drafts
+
+
+def _readdressed(policy: Policy, lane: Lane, published: Published) -> Policy:
+    """The destinations that were stamped on the job may have been replaced in the file since."""
+    if (app := published.apps().get(lane.app)) is None:
+        return policy
+    if lane.kind == "declared":
+        found = (each.job.policy for each in published.matching(lane.name) if each.app.name == lane.app)
+        present = next(found, policy)
+    else:
+        present = app.defaults_for(lane.kind).policy
+    return policy._replace(notify=present.notify or policy.notify, ping=present.ping or policy.ping)
 
 
 def _alerts(db: Database, lane: Lane, policy: Policy, job: Job) -> list[Draft]:

@@ -1,12 +1,13 @@
 """Cancelling, hurrying and removing jobs."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from nexjob_cli.model.decide import Verdict
+from nexjob_cli.model.decide import Verdict, between_attempts
 from nexjob_cli.model.job import FINAL_STATES, UNFINISHED_STATES, Changes, Selection, State
-from nexjob_cli.store import jobs, retention, search
+from nexjob_cli.store import jobs, relatives, retention, search
 from nexjob_cli.store.database import Database, in_parts
-from nexjob_cli.store.transitions import Change, advance, apply, lock_children, standings
+from nexjob_cli.store.transitions import Change, advance, apply, lock_children, lock_to_end, standings
 
 
 def candidates(db: Database, selection: Selection, states: Sequence[State]) -> list[int]:
@@ -46,9 +47,28 @@ def cancel_jobs(db: Database, ids: Sequence[int], reason: str) -> Changes:
         db.execute("UPDATE live SET cancel = ? WHERE job IN ?", reason, part)
         db.wake_after_commit = True
     idle = [each for each in found if each.state != "running"]
-    decided = apply(db, [Change(each, Verdict(each._replace(state="cancelled"), reason)) for each in idle])
-    changes.descendants = [verdict.standing.job for verdict in advance(db, decided) if verdict.by_parent]
+    cancelled = [Change(each, Verdict(each._replace(state="cancelled"), reason)) for each in idle]
+    doomed = _doomed_with(db, [each.job for each in idle])
+    decided = apply(db, cancelled + doomed)
+    verdicts = [change.verdict for change in doomed] + advance(db, decided)
+    changes.descendants = [verdict.standing.job for verdict in verdicts if verdict.by_parent]
     return changes
+
+
+def _doomed_with(db: Database, cancelled: Sequence[int]) -> list[Change]:
+    """Every generation at once, so that a long chain is brief. Empty if another transaction holds any."""
+    descendants = relatives.needing_success_of(db, cancelled)
+    if len(lock_to_end(db, descendants)) < len(descendants):
+        return []
+    ending = {*cancelled, *descendants}
+    parents: dict[int, list[tuple[int, State]]] = defaultdict(list)
+    for parent, child in relatives.edges_into(db, descendants):
+        if parent in ending:
+            parents[child].append((parent, "cancelled"))
+    now = db.now()
+    return [
+        Change(each, between_attempts(each, parents[each.job], now)) for each in standings(db, descendants)
+    ]
 
 
 def run_now(db: Database, selection: Selection) -> Changes:

@@ -8,7 +8,6 @@ from nexjob_cli.model.catalog import Catalog
 from nexjob_cli.model.decide import Verdict
 from nexjob_cli.model.draft import Draft, Stencil
 from nexjob_cli.model.errors import InputError
-from nexjob_cli.model.lane import Lane
 from nexjob_cli.model.new_job import NewJob, from_record
 from nexjob_cli.model.plan import Plan
 from nexjob_cli.model.policy import Policy
@@ -97,9 +96,6 @@ class Firing:
         try:
             return [draft for chunk in plan.chunks() for draft in chunk], plan.positions[0]
         except InputError:
-            # Its target is not declared just now. The job waits as a foreign one, and says so.
-            lane = Lane(
-                schedule.app, job.queue or catalog.owner().default_queue, "declared", str(job.target), 1, True
-            )
+            lane = catalog.lane_for_unresolved(str(job.target), job.queue)
             stencil = Stencil(lane, Policy(), schedule=schedule.id, scheduled_for=occurrence)
             return [Draft(stencil, None if job.input is None else json.dumps(job.input))], 0

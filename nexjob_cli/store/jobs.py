@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from nexjob_cli.model.checks import MAX_ID
 from nexjob_cli.model.job import AttemptRecord, Job, State
 from nexjob_cli.model.lane import Lane
-from nexjob_cli.model.times import to_datetime
+from nexjob_cli.model.times import from_datetime, to_datetime
 from nexjob_cli.store.database import Database, Row, in_parts
 from nexjob_cli.store.lanes import lanes_by_id, policies_by_id
+
+_END_OF_CALENDAR = from_datetime(datetime(9999, 12, 30, tzinfo=UTC))  # a deadline may lie beyond it
 
 # A job whose time has come may start, whether or not a daemon has been by to say so. Takes the time.
 SHOWN_STATE = """
@@ -138,4 +140,4 @@ def holders_of(db: Database, ids: Sequence[int]) -> dict[int, int]:
 
 
 def moment(instant: int | None) -> datetime | None:
-    return None if instant is None else to_datetime(instant)
+    return None if instant is None else to_datetime(min(instant, _END_OF_CALENDAR))

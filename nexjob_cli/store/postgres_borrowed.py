@@ -64,8 +64,15 @@ class BorrowedPostgres(Postgres):
         else:
             self.rows("SAVEPOINT nexjob")
             self._keep, self._undo = "RELEASE nexjob", "ROLLBACK TO nexjob; RELEASE nexjob"
-        if not self.has_schema() or self.value("SELECT identity FROM meta") != self._own.identity:
+        if not self._is_same_database():
             raise InputError(f"connection= is not connected to {self.shown}, where the jobs are kept")
+
+    def _is_same_database(self) -> bool:
+        if self.has_schema():
+            return bool(self.value("SELECT identity FROM meta") == self._own.identity)
+        # A snapshot from before the database was set up sees no rows, but can still name the tables.
+        sql = "SELECT current_database(), to_regclass('nexjob.meta')::oid"
+        return self.rows(sql) == self._own.rows(sql)
 
     def _commit(self, *, wake: bool) -> None:
         if wake:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from nexjob_cli.model.codec import compact
 from nexjob_cli.model.draft import Draft, Stencil
 from nexjob_cli.model.job import FINAL_STATES, Changes, Selection
-from nexjob_cli.store import control, jobs
+from nexjob_cli.store import control, jobs, relatives
 from nexjob_cli.store.database import Database, in_parts
 from nexjob_cli.store.enqueue import enqueue
 from nexjob_cli.store.lanes import lanes_by_id, policies_by_id
@@ -84,7 +84,13 @@ def _unsuccessful(db: Database, ids: Sequence[int]) -> list[int]:
 def _cancelled_with(db: Database, lineages: _Lineages, chosen: Sequence[int]) -> list[int]:
     """The later steps whose newest job was cancelled because of a parent."""
     seen = {lineages.origin[job] for job in chosen}
-    found, generation = [], _unsuccessful(db, chosen)
+    generation = _unsuccessful(db, chosen)
+    # Usually each is the newest of its lineage, and so a long chain need not be taken step by step.
+    below = lineages.load(relatives.cancelled_below(db, lineages.members(generation)))
+    is_plain = all(lineages.newest(job) == job for job in below)
+    found = [job for job in below if lineages.origin[job] not in seen] if is_plain else []
+    seen.update(lineages.origin[job] for job in found)
+    generation += found
     while generation:
         children = lineages.load(jobs.children_of(db, lineages.members(generation)))
         newest = sorted({lineages.newest(job) for job in children if lineages.origin[job] not in seen})
@@ -104,9 +110,8 @@ def _choose_parents(
     """
     originals = sorted([*chosen, *descendants], key=lambda job: (lineages.origin[job], job))
     old_parents = defaultdict(list)
-    for part in in_parts(originals):
-        for child, parent in db.rows("SELECT child, parent FROM edge WHERE child IN ?", part):
-            old_parents[child].append(parent)
+    for parent, child in relatives.edges_into(db, originals):
+        old_parents[child].append(parent)
     existing = set(lineages.load(sorted({parent for each in old_parents.values() for parent in each})))
     dead_ends = set(_unsuccessful(db, [lineages.newest(parent) for parent in existing]))
     optional = set(descendants)

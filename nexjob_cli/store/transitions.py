@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from nexjob_cli.model.decide import Standing, Verdict, between_attempts, wake_at
 from nexjob_cli.model.job import FINAL_STATES, State
-from nexjob_cli.store import activity, aftermath
+from nexjob_cli.store import activity, aftermath, relatives
 from nexjob_cli.store.database import Database, in_parts
 from nexjob_cli.store.jobs import children_of
 from nexjob_cli.store.lanes import lanes_by_id
@@ -62,7 +62,16 @@ def _live_on(db: Database, changes: Sequence[Change]) -> None:
             WHERE live.job = c.job
             """,
             [
-                (*s[:4], wake_at(s.state, s.run_at, s.deadline), s.attempts, s.failures, s.interruptions)
+                (
+                    s.job,
+                    s.lane,
+                    s.state,
+                    s.run_at,
+                    wake_at(s.state, s.run_at, s.deadline),
+                    s.attempts,
+                    s.failures,
+                    s.interruptions,
+                )
                 for s in part
             ],
         )
@@ -86,7 +95,7 @@ def _end(db: Database, changes: Sequence[Change]) -> list[int]:
             activity.note(db, queue, state, [last.finished_at - last.started_at], waited)
         else:
             activity.note_unrun(db, queue, state)
-    states = {row[0]: row[1] for row in rows}
+    states = {change.before.job: change.verdict.standing.state for change in changes}
     decided = retire(db, list(states), {job for job, state in states.items() if state != "succeeded"})
     aftermath.follow(
         db, [job for job, state in states.items() if state in ("succeeded", "failed", "expired")]
@@ -147,16 +156,42 @@ def advance(db: Database, jobs: Sequence[int], generations: float = float("inf")
         parents = _unsuccessful_parents(db, [each.job for each in idle if each.state == "waiting"])
         now = db.now()
         changes = [Change(each, between_attempts(each, parents.get(each.job, ()), now)) for each in idle]
-        ending = [change.before.job for change in changes if change.verdict.standing.state in FINAL_STATES]
-        if held := set(ending).difference(_lock_to_end(db, ending)):
-            changes = [change for change in changes if change.before.job not in held]
+        states = {change.before.job: change.verdict.standing.state for change in changes}
+        held = _keep_in_turn(db, [job for job in parents if states[job] in ("queued", "scheduled")])
+        ending = [job for job, state in states.items() if state in FINAL_STATES]
+        held |= _put_off(db, set(ending) - lock_to_end(db, ending))
+        changes = [change for change in changes if change.before.job not in held]
         verdicts += [change.verdict for change in changes]
         jobs = apply(db, changes)
         generations -= 1
     return verdicts
 
 
-def _lock_to_end(db: Database, jobs: Sequence[int]) -> set[int]:
+def _keep_in_turn(db: Database, released: Sequence[int]) -> set[int]:
+    """A schedule's run whose forerunner ended unrun waits for what that one did. Returns such runs."""
+    edges = relatives.earlier_runs(db, released)
+    free = _lock_if_free(db, sorted({parent for parent, _ in edges}), "FOR KEY SHARE")
+    put_off = _put_off(db, {child for parent, child in edges if parent not in free})
+    if new := [(parent, child) for parent, child in edges if child not in put_off]:
+        db.insert("edge", ("parent", "child"), new)
+        db.execute(
+            """
+            UPDATE live SET pending = c.parents, wake_at = deadline
+            FROM ROWS(child bigint, parents integer) c WHERE live.job = c.child
+            """,
+            list(Counter(child for _, child in new).items()),
+        )
+    return {child for _, child in edges}
+
+
+def _put_off(db: Database, jobs: set[int]) -> set[int]:
+    """Leave them for a later tick, which looks only at `wake_at`."""
+    for part in in_parts(list(jobs)):
+        db.execute("UPDATE live SET wake_at = 0 WHERE job IN ?", part)
+    return jobs
+
+
+def lock_to_end(db: Database, jobs: Sequence[int]) -> set[int]:
     """Those that no open transaction is giving a child, and whose children nobody else holds."""
     free = _lock_if_free(db, jobs, "FOR UPDATE")
     sql = "SELECT g.parent, g.child FROM edge g CROSS JOIN live l WHERE g.parent IN ? AND l.job = g.child"

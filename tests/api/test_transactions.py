@@ -181,3 +181,11 @@ def test_a_cancelled_enqueue_writes_nothing_after_its_caller_has_rolled_back(cli
         client.enqueue("mymod:job", key="k", connection=holder)
         asyncio.run(main(holder))
     assert inputs(client) == []
+
+
+def test_the_first_enqueue_may_set_the_database_up_after_the_callers_snapshot(client, postgres_database):
+    with psycopg.connect(postgres_database) as connection:
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        client.enqueue("m:f", "first", key="k", connection=connection)
+        assert inputs(client) == []
+    assert inputs(client) == ["first"]

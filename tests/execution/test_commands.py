@@ -4,6 +4,7 @@ import pwd
 import signal
 import sys
 import sysconfig
+from dataclasses import replace
 
 import pytest
 
@@ -159,3 +160,9 @@ def test_hundreds_of_commands_can_be_submitted_to_a_cold_executor(make_rig):
     rig.executor.submit([rig.attempt(task) for _ in range(200)])
     rig.until(lambda: not rig.executor.held)
     assert [outcome.kind for outcome in rig.seen.outcomes] == ["succeeded"] * 200
+
+
+def test_a_command_whose_name_is_too_long_for_a_variable_still_runs(rig):
+    arguments = ("true", *["x" * 100] * 1500)
+    task = replace(rig.task(command=arguments), name=" ".join(arguments))
+    assert rig.run(task).kind == "succeeded"

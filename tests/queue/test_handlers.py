@@ -97,3 +97,15 @@ def test_a_job_can_hand_its_key_on_to_its_follow_up(cluster, client, unique_for,
     node.finish(job, follow_ups=[{"target": "m:poll", "key": "k", "delay": 60}])
     assert len(client.list()) == jobs
     assert client.enqueue("m:poll", key="k") == client.list()[0].id
+
+
+@pytest.mark.parametrize("target", ["backup", "m:f"])
+def test_an_alert_goes_where_the_file_now_says(cluster, target):
+    text = 'defaults.notify = "{}"\njobs.backup.command = "true"'
+    job = cluster.configure(text.format("old@example.com")).enqueue(target)
+    cluster.configure(text.format("new@example.com"))
+    node = cluster.node()
+    node.tick()
+    node.end(job, "aborted")
+    (alert,) = node.tick()
+    assert "new@example.com" in dict(node.running[alert].task.launch.env).values()

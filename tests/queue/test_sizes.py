@@ -1,12 +1,19 @@
 """Size limits, and text that databases dislike."""
 
 import itertools
+import json
+import sys
+from unittest import mock
 
 import pytest
 
 from nexjob_cli import NewJob
 from nexjob_cli.model import checks
 from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.job import Selection
+from nexjob_cli.runner.values import result_json
+from nexjob_cli.store import control
+from nexjob_cli.store.requeue import requeue
 
 AWKWARD = "a\0b\ud800c\udfff"
 QUOTES = "'\"\\ %s ? {a,b} $1 \t\n é 😀 FROM job"
@@ -97,3 +104,34 @@ def test_quotes_and_placeholders_stay_text(cluster):
     node.finish(job)
     assert client.remove(job)
     assert client.ids(tags=QUOTES) == grouped
+
+
+def test_a_deadline_beyond_the_calendar_can_still_be_listed(client):
+    client.enqueue("m:f", at="9998-12-01T00:00", deadline="100y")
+    assert [job.deadline.year for job in client.list()] == [9999]
+
+
+def test_a_number_too_long_for_other_processes_to_read_is_never_stored(client):
+    limit = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(0)
+    try:
+        result = result_json(10**5000)
+        with pytest.raises(InputError, match="4,300 digits"):
+            client.enqueue("m:f", 10**5000)
+        client.enqueue("m:f", [10**4299, "1" * 5000])
+    finally:
+        sys.set_int_max_str_digits(limit)
+    assert json.loads(result).startswith("<repr, because")
+    assert client.list()[0].input == [10**4299, "1" * 5000]
+
+
+def test_a_long_chain_is_cancelled_and_requeued_in_a_few_statements(cluster, client, monkeypatch):
+    ids = client.enqueue_many(NewJob("m:f", ref=str(n), after=str(n - 1) if n else None) for n in range(300))
+    db = cluster.connect()
+    monkeypatch.setattr(db, "rows", queries := mock.Mock(wraps=db.rows))
+    with db.write():
+        assert control.cancel_jobs(db, ids[:1], "enough").descendants == ids[1:]
+        assert requeue(db, Selection(ids=(ids[0],))).descendants == ids[1:]
+    assert queries.call_count < 150
+    assert client.get(ids[-1]).reason == f"parent {ids[-2]} was cancelled"
+    cluster.assert_counts_are_exact()

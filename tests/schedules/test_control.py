@@ -97,3 +97,25 @@ def test_a_backfill_runs_past_occurrences_in_order_with_fresh_deadlines(rig):
     assert rig.runs() == ["07:00 failed", "08:00 running", "09:00 waiting"]
     with pytest.raises(InputError, match="only past occurrences"):
         rig.client.trigger_schedule("job", at="2030-02-01T00:00")
+
+
+def test_a_schedule_still_calls_its_function_once_two_jobs_declare_that(rig):
+    node = rig.start("")
+    rig.client.upsert_schedule("often", "m:f", every="1m")
+    node.reload('jobs.a.entrypoint = "m:f"\njobs.b.entrypoint = "m:f"')
+    rig.run_for(1, node)
+    assert [attempt.task.launch.entrypoint for attempt in node.running] == ["m:f"]
+
+
+def test_a_fixed_rate_in_a_zone_that_the_node_lacks_is_put_off_too(rig, caplog):
+    node = rig.start("")
+    with closing(connect(rig.project.db)) as db, db.write():
+        schedules.upsert(db, "", "alien", Timing("Mars/Gale", every=60), '{"shell": "true"}')
+    rig.run_for(1, node)
+    assert rig.jobs() == []
+    assert "'alien' is overdue" in caplog.text
+
+
+def test_a_schedule_refuses_a_deadline_after_which_every_run_would_expire(rig):
+    with pytest.raises(InputError, match="fixed deadline"):
+        rig.client.upsert_schedule("often", shell="true", every="1m", deadline="2030-02-01T00:00")

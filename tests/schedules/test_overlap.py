@@ -70,3 +70,26 @@ def test_a_daemon_that_was_held_up_does_not_take_the_job_for_hung(rig):
     rig.advance("6s")
     node.tick()
     assert [each.state for each in rig.jobs()] == ["running", *["skipped"] * 5]
+
+
+def test_cancelling_runs_in_the_middle_of_a_backfill_keeps_the_rest_in_turn(rig):
+    node = rig.start(job(cron="0 * * * *"))
+    ids = rig.client.backfill_schedule("job", "2030-01-06T06:00", "2030-01-06T10:00")
+    node.tick()
+    rig.client.cancel_many(ids=ids[1:3])
+    node.tick()
+    assert [each.state for each in rig.jobs()] == ["running", "cancelled", "cancelled", "waiting", "waiting"]
+    assert f"parent {ids[0]} is unfinished" in rig.client.get(ids[3]).reason
+    node.finish()
+    assert rig.runs()[3:] == ["09:00 running", "10:00 waiting"]
+
+
+def test_a_cancelled_workflow_in_a_catch_up_hands_its_turn_on(rig):
+    rig.start(job(misfire="all") + job("step", None, depends_on=["job"])).stop()
+    rig.advance("3m")
+    node = rig.start()
+    rig.client.cancel(rig.jobs("job")[1].id)
+    node.finish()
+    assert rig.runs() == ["12:01 succeeded", "12:02 cancelled", "12:03 waiting"]
+    node.finish()
+    assert rig.runs()[2] == "12:03 running"
