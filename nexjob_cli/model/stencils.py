@@ -1,6 +1,5 @@
 """Applies precedence and checks to one job's options: the call, then the declaration, then the defaults."""
 
-import re
 import shlex
 from collections.abc import Mapping
 from datetime import datetime
@@ -15,10 +14,9 @@ from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.lane import ALERT_QUEUE, Kind, Lane
 from nexjob_cli.model.new_job import NewJob
 from nexjob_cli.model.policy import Policy
-from nexjob_cli.model.times import micros, parse_time, to_datetime, zone
+from nexjob_cli.model.times import has_date, is_hour_and_minute, micros, parse_time, to_datetime, zone
 
 _LONGEST_ARGUMENT = 128 * 1024 - 1  # what Linux passes to a program
-_LOOKS_LIKE_A_TIME = re.compile(r"\s*(\d{1,2}:\d\d\s*$|\d{4}-\d)")
 
 
 class Occasion(NamedTuple):
@@ -101,10 +99,10 @@ def _run_at(job: NewJob, occasion: Occasion) -> int | None:
     return parse_time(job.at, occasion.timezone, occasion.now)
 
 
-def _deadline(value: Any, run_at: int | None, occasion: Occasion) -> int | None:
+def _deadline(value: object, run_at: int | None, occasion: Occasion) -> int | None:
     if value is None:
         return None
-    if isinstance(value, datetime) or (isinstance(value, str) and _LOOKS_LIKE_A_TIME.match(value)):
+    if has_date(value) or is_hour_and_minute(value):
         return parse_time(value, occasion.timezone, occasion.now)
     return (run_at or occasion.now) + micros(parse_duration(value))
 

@@ -27,7 +27,10 @@ def read(db: Database, node: int, fired_by: str) -> Agenda:
             (SELECT 1 FROM live WHERE node = ? AND cancel IS NOT NULL LIMIT 1),
             (SELECT min(wake_at) FROM live WHERE wake_at IS NOT NULL), {_NEXT_DUE}, {_NEXT_DUE}
         """,
-        *(node, node, fired_by, ANY_NODE),
+        node,
+        node,
+        fired_by,
+        ANY_NODE,
     )[0]
     schedule_at = min((due for due in schedules if due is not None), default=None)
     return Agenda(bool(member), bool(paused), bool(stopping), wake_at, schedule_at)

@@ -24,7 +24,10 @@ _TAKE = """
     UPDATE live AS l SET state = 'running', node = ?, claim = ?, claimed_at = ?, wake_at = NULL,
         attempts = attempts + 1
 """
-_TAKEN = "l.job, l.attempts, l.lane, j.policy, j.input, j.details, l.pending IS NOT NULL, l.run_at"
+_TAKEN = """
+    l.job, l.attempts, l.lane, j.policy, j.input, j.details, l.pending IS NOT NULL,
+    CASE WHEN l.run_at > j.created_at THEN l.run_at ELSE j.created_at END
+"""
 
 
 class Head(NamedTuple):
@@ -90,8 +93,12 @@ def groups_from(db: Database, head: Head, first: str, limit: int) -> list[str]:
         )
         SELECT CAST(json_agg(grp) AS text) FROM hop WHERE grp IS NOT NULL
         """,
-        *(head.lane, head.priority, first),
-        *(head.lane, head.priority, limit),
+        head.lane,
+        head.priority,
+        first,
+        head.lane,
+        head.priority,
+        limit,
     )
     return sorted(json.loads(found or "[]"))
 

@@ -207,4 +207,4 @@ def in_parts(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
 
 def row_columns(declaration: str) -> list[tuple[int, str, str]]:
     """The position, name and type of each column in a ROWS(...) shorthand."""
-    return [(at, *column.split()) for at, column in enumerate(declaration.split(","))]  # type: ignore[misc]
+    return [(at, name, kind) for at, (name, kind) in enumerate(map(str.split, declaration.split(",")))]

@@ -106,6 +106,12 @@ def test_quotes_and_placeholders_stay_text(cluster):
     assert client.ids(tags=QUOTES) == grouped
 
 
+def test_jobs_that_were_due_ages_ago_have_waited_only_since_they_were_enqueued(cluster, client):
+    client.enqueue_many([NewJob("m:f", at="0002-01-01T00:00Z")] * 200)
+    assert len(cluster.node().drain(slots=200)) == 200
+    assert client.activity()[0].waited == 0
+
+
 def test_a_deadline_beyond_the_calendar_can_still_be_listed(client):
     client.enqueue("m:f", at="9998-12-01T00:00", deadline="100y")
     assert [job.deadline.year for job in client.list()] == [9999]
