@@ -13,6 +13,7 @@ from nexjob_cli.daemon.signals import Signals
 from nexjob_cli.daemon.systemd import Notifier
 from nexjob_cli.daemon.ticker import Ticker
 from nexjob_cli.execution.executor import Executor
+from nexjob_cli.execution.pace import CORES
 from nexjob_cli.model.attempt import Outcome, Report, Room
 from nexjob_cli.model.declaration import JobsFile
 from nexjob_cli.model.errors import DatabaseError
@@ -22,7 +23,8 @@ from nexjob_cli.store.migrations import NewerDatabaseError
 
 log = logging.getLogger("nexjob")
 
-_GATHERING = 0.02  # how long news may wait, while workers have plenty to do, to share a transaction
+_GATHERING_WITH_LINES = 0.02  # workers have their next jobs already
+_GATHERING_WHEN_CROWDED = 0.008  # a slot stays empty meanwhile, but the cores do not
 _LONGEST_RETRY_PAUSE = 1.0
 _BURST_GIVES_UP_AFTER = 30.0
 _CUT_OFF_AFTER = 0.75  # of the lease; jobs are then killed within a further tenth of it
@@ -148,8 +150,14 @@ class Supervisor:
         has_new_room = room.slots > 0 and self._orders is not None and self._orders.was_full
         if not (self._executor.has_news or self._pulse.woken or self._unstarted or has_new_room):
             return self._tick_at
-        has_plenty = self._executor.held > room.ahead + self._executor.workers
-        return min(self._tick_at, self._ticked_at + _GATHERING) if has_plenty else 0.0
+        return min(self._tick_at, self._ticked_at + self._gathering_time(room))
+
+    def _gathering_time(self, room: Room) -> float:
+        """How long after one tick news may wait, so that more of it shares the next transaction."""
+        if self._executor.held > room.ahead + self._executor.workers:
+            return _GATHERING_WITH_LINES
+        is_crowded = self._orders is not None and self._orders.was_full and self._executor.held > 2 * CORES
+        return _GATHERING_WHEN_CROWDED if is_crowded and not room.ahead else 0.0
 
     def _room(self) -> Room:
         """A node that may be about to lose its lease takes nothing on."""
