@@ -72,6 +72,8 @@ class Postgres(Database):
     def _bind(self, sql: str, parameters: Sequence[object]) -> str:
         statement = translate(sql)
         template = self._prepared.template(sql, parameters) if self._prepared else statement.template
+        if all(type(each) is int and each >= 0 for each in parameters):  # nothing to quote, and far quicker
+            return template % tuple(parameters)
         with self._explained():
             return self._cursor.mogrify(template, statement.values(parameters))
 

@@ -61,8 +61,9 @@ CREATE INDEX job_by_batch ON job (batch, id) WHERE batch IS NOT NULL;
 CREATE INDEX job_by_occurrence ON job (schedule, scheduled_for) WHERE schedule IS NOT NULL;
 CREATE INDEX job_by_original ON job (requeued_from) WHERE requeued_from IS NOT NULL;
 
+-- Pages are left half empty, so that a claim's new version of a row fits beside the old one.
 CREATE TABLE live (
-    job bigint PRIMARY KEY,
+    job bigint PRIMARY KEY WITH (fillfactor = 45),
     lane bigint NOT NULL,
     run_at bigint NOT NULL,
     deadline bigint,
@@ -80,7 +81,7 @@ CREATE TABLE live (
     grp text COLLATE "C" NOT NULL,
     run_when text,
     cancel text
-);
+) WITH (fillfactor = 45);
 CREATE INDEX live_ready ON live (lane, priority, grp, job) WHERE state = 'queued';
 CREATE INDEX live_by_state ON live (state, job) WHERE state <> 'queued';
 CREATE INDEX live_waking ON live (wake_at) WHERE wake_at IS NOT NULL;

@@ -29,7 +29,7 @@ _REWRITES = (
     (r"bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT"),
     (r"\b(bigint|integer)\b", "INTEGER"),
     (r"\bbytea\b", "BLOB"),
-    (r' COLLATE "C"', ""),
+    (r' COLLATE "C"| WITH \(fillfactor = \d+\)', ""),
     (r"/\* (WITHOUT ROWID) \*/", r"\1"),
 )
 
