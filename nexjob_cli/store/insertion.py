@@ -131,7 +131,7 @@ class Insertion:
         if finished and (
             unknown := finished - set(self._db.ids("SELECT job FROM ended WHERE job IN ?", list(finished)))
         ):
-            raise InputError(f"there is no job {min(unknown)} to run after")
+            raise InputError(f"there is no job {min(unknown)} to run after: see `nexjob ls`")
         return finished
 
     def _live_values(self, s: Stencil, state: State, count: int) -> Row:
