@@ -1,6 +1,5 @@
 """A client's connections, shared between threads and never carried across a fork."""
 
-import time
 import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
@@ -57,8 +56,8 @@ class Pool:
             return db.rows(sql, *parameters)
 
     def now(self) -> int:
-        if not self._is_remote:
-            return self._clock() if self._clock else time.time_ns() // 1000
+        if not self._is_remote and (idle := self._idle[-1:]):  # a file has no clock to query
+            return idle[0].now()
         with self.connection(create=False) as db:
             return db.now()
 
