@@ -4,6 +4,7 @@ import sys
 from typing import BinaryIO
 
 from nexjob_cli.cli import display
+from nexjob_cli.config.files import cause_and_cure
 from nexjob_cli.model.errors import InputError
 
 
@@ -17,4 +18,4 @@ def open_to_read(name: str) -> BinaryIO:
     try:
         return open(0, "rb", closefd=False) if name == "-" else open(name, "rb")
     except OSError as error:
-        raise InputError(f"cannot read {label_of(name)}: {error.strerror}") from None
+        raise InputError(f"cannot read {label_of(name)}: {cause_and_cure(error)}") from None

@@ -95,6 +95,7 @@ class Follower:
         if is_out_of_time:
             raise NexjobError(
                 f"timed out: job {job.id} is still {job.state} after {format_duration(self._timeout or 0)}"
+                f"; wait again, or end it with `nexjob cancel {job.id}`"
             )
         if self._output and self._output.is_mid_line:
             return

@@ -132,7 +132,7 @@ class JsonReader:
             found = next(m for m in re.compile(_STRING_OR_CONSTANT).finditer(self._text, self._at) if m[1])
             self._refuse(f"{found[1]} is not JSON: use null or a string", found.start())
         except RecursionError:
-            self._refuse(f"input is nested deeper than the limit of {MAX_JSON_DEPTH} levels")
+            self._refuse(f"input is nested deeper than the limit of {MAX_JSON_DEPTH} levels: flatten it")
         except ValueError:
             self._refuse("a number here has too many digits: write it as a string")
         return value

@@ -1,12 +1,20 @@
 """Reading the files that users write, and deciding whether to trust them."""
 
 import os
+import re
 import stat
 from typing import Any
 
 from nexjob_cli.model.errors import ConfigError
 
 MAX_BYTES = 10 << 20
+
+_CURES = {
+    PermissionError: "try sudo",
+    FileNotFoundError: "check the path",
+    NotADirectoryError: "check the path",
+    IsADirectoryError: "name a file in it",
+}
 
 
 def read_text(path: str) -> str:
@@ -30,15 +38,25 @@ def read_toml(path: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise ConfigError([f"{path}: it is nested too deeply"]) from None
+        raise ConfigError([f"{path}: it is nested too deeply; flatten its arrays and tables"]) from None
     except ValueError as error:
         # The line itself is never shown, as it may hold a password.
-        raise ConfigError([f"{path}: not valid TOML: {error}{_syntax_hint(str(error))}"]) from None
+        raise ConfigError([f"{path}: not valid TOML: {error}{_syntax_hint(str(error), text)}"]) from None
 
 
-def _syntax_hint(message: str) -> str:
+def _syntax_hint(message: str, text: str) -> str:
+    place = re.search(r"\(at line (\d+)", message)
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    if "\N{NO-BREAK SPACE}" in line:
+        return "; that line has a no-break space, as text from a web page does: retype its spaces"
+    if "\r" in line.removesuffix("\r"):
+        return "; save the file with LF or CRLF line ends"
     if message.startswith(("Invalid value", "Expected newline")):
         return '; text needs straight quotes, as in timeout = "5m"'
+    if message.startswith("Invalid statement"):
+        return "; each line must be key = value, a [table] or a # comment"
+    if message.startswith(("Cannot overwrite", "Cannot declare")):
+        return "; give each key and table only once"
     if message.startswith("Unescaped '\\'"):
         return "; text with a backslash goes in 'single quotes'"
     return ""
@@ -50,8 +68,12 @@ def check_size(name: str, data: bytes) -> None:
 
 
 def unreadable(path: str, error: OSError) -> ConfigError:
-    hint = "; try sudo" if isinstance(error, PermissionError) else ""
-    return ConfigError([f"{path}: cannot read it: {error.strerror}{hint}"])
+    return ConfigError([f"{path}: cannot read it: {cause_and_cure(error)}"])
+
+
+def cause_and_cure(error: OSError) -> str:
+    cure = next((f"; {text}" for kind, text in _CURES.items() if isinstance(error, kind)), "")
+    return f"{error.strerror}{cure}"
 
 
 def status_of(path: str) -> os.stat_result:
@@ -67,7 +89,7 @@ def check_trusted(path: str, included_by: str | None = None) -> None:
     includer = status_of(included_by) if included_by else None
     otherwise = "" if includer else ", or name it with --config"
     if not stat.S_ISREG(found.st_mode):
-        raise ConfigError([f"{path}: it is not a regular file"])
+        raise ConfigError([f"{path}: it is not a regular file; move it away"])
     if found.st_mode & stat.S_IWOTH and not (includer and includer.st_mode & stat.S_IWOTH):
         raise ConfigError([f"{path}: refused, as it is world-writable; run chmod o-w on it{otherwise}"])
     if found.st_uid not in (0, os.geteuid(), includer and includer.st_uid):

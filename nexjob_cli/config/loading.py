@@ -86,7 +86,7 @@ class _Loader:
     def _pattern(self, written: str) -> str:
         pattern = resolve(glob.escape(self._root), written)
         if glob.escape(written) == written and not glob.glob(pattern):
-            (self._top / "include").error(f"there is no file {resolve(self._root, written)}")
+            (self._top / "include").error(f"there is no file {resolve(self._root, written)}; check the path")
         return pattern
 
     def _included(self) -> Iterator[_Source]:

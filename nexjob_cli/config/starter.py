@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from nexjob_cli.config.files import cause_and_cure
 from nexjob_cli.model.errors import InputError
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -22,5 +23,5 @@ def write_starter(folder: str | os.PathLike[str]) -> list[Path]:
             path.touch(mode=0o664, exist_ok=False)
             path.write_bytes((_TEMPLATES / path.name).read_bytes())
     except OSError as error:
-        raise InputError(f"cannot write {error.filename or folder}: {error.strerror}") from None
+        raise InputError(f"cannot write {error.filename or folder}: {cause_and_cure(error)}") from None
     return paths

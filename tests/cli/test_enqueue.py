@@ -45,7 +45,7 @@ def test_exec_takes_the_words_after_the_dashes_as_they_are(here):
     [
         ([], "say what to run"),
         (["m:job", "--input", "{order:", "7}"], "put the JSON in single quotes"),
-        (["m:job", "--input", "@missing.json"], "cannot read missing.json: No such file"),
+        (["m:job", "--input", "@missing.json"], "missing.json: No such file or directory; check the path"),
         (["m:job", "--input", "@/dev/zero"], "/dev/zero: line 1, column 1"),
         (["echo", "hello"], "--exec -- PROGRAM"),
         (["--shell", "echo", "hello"], "the whole command in quotes"),

@@ -175,3 +175,31 @@ def test_any_value_under_any_key_loads_or_is_refused_but_never_crashes(loaded, v
         for document in ({key: value}, {"jobs": {"a": {"command": "true", key: value}}}):
             with suppress(ConfigError):
                 lint(loaded(tomli_w.dumps(document)))
+
+
+@pytest.mark.parametrize(
+    ("text", "cure"),
+    [
+        ('app =\N{NO-BREAK SPACE}"a"', "no-break space"),
+        ('app = "a"\rworkers = 2\r', "LF or CRLF"),
+        ("app = a\r\nworkers = 2\r\n", "straight quotes"),
+        ('```toml\napp = "a"', "key = value"),
+        ("[jobs.a]\n[jobs.a]", "only once"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_what_to_do(problems, text, cure):
+    [problem] = problems(text)
+    assert cure in problem
+
+
+CLOCK_TIMES = st.times() | st.text("0123456789:. apm", max_size=8) | st.sampled_from(["22:00", "24:00"])
+DAYS = st.lists(st.sampled_from(["mon", "Friday", "SUN", "7", "-", ",", " ", "*", "/", "é"])).map("".join)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+@given(start=CLOCK_TIMES, end=CLOCK_TIMES, days=DAYS | st.lists(DAYS, max_size=2) | st.just("mon-fri"))
+def test_any_window_is_refused_or_opens(loaded, start, end, days):
+    job = {"command": "true", "window": {"start": start, "end": end, "days": days}}
+    with suppress(ConfigError):
+        window = loaded(tomli_w.dumps({"jobs": {"a": job}})).jobs["a"].window
+        assert window.is_open(0) or window.is_open(window.next_change(0))

@@ -9,7 +9,7 @@ from nexjob_cli.cli import display
 from nexjob_cli.cli.display.cells import counted
 from nexjob_cli.cli.files import label_of, open_to_read
 from nexjob_cli.cli.options import argument, flag, option
-from nexjob_cli.config.files import MAX_BYTES
+from nexjob_cli.config.files import MAX_BYTES, cause_and_cure
 from nexjob_cli.model.errors import InputError
 
 
@@ -61,4 +61,4 @@ def _write_new(path: str, data: bytes) -> None:
     except FileExistsError:
         raise InputError(f"{path} exists already: name a new file, such as jobs.d/cron.toml") from None
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+        raise InputError(f"cannot write {path}: {cause_and_cure(error)}") from None
