@@ -15,7 +15,6 @@ from nexjob_cli.model.sights import FailureGroup, Failures, Glance, Graph, Step
 from nexjob_cli.model.times import to_datetime
 from nexjob_cli.store import search, sights
 from nexjob_cli.store.database import Database
-from nexjob_cli.store.lanes import lanes_by_id
 
 _MOST_PARENTS = 20
 _MOST_STEPS = 40
@@ -48,13 +47,13 @@ class BrowsingMethods:
         selection = Selection(states=("failed",), queues=tuple(queues))
         with self._setting.pool.reading() as db:
             ids = search.newest(db, selection, limit, before and job_id(before))
-            rows = sorted(sights.errors(db, ids), reverse=True)
-            lanes = lanes_by_id(db, [row[1] for row in rows])
+            failed = sorted(sights.errors(db, ids), reverse=True)
         groups: dict[tuple[str, str, str], FailureGroup] = {}
-        for job, lane, command, error, finished_at in rows:
-            name, queue, at = command or lanes[lane].name, lanes[lane].queue, to_datetime(finished_at)
-            if (group := groups.get(key := (name, queue, _kind_of(error)))) is None:
-                group = groups[key] = FailureGroup(name, queue, error, at, at)
+        for job, name, queue, error, finished_at in failed:
+            at = to_datetime(finished_at)
+            group = groups.setdefault(
+                (name, queue, _kind_of(error)), FailureGroup(name, queue, error, at, at)
+            )
             group.ids.append(job)
             group.first_at, group.last_at = min(group.first_at, at), max(group.last_at, at)
         largest_first = sorted(groups.values(), key=lambda group: -len(group.ids))
@@ -80,14 +79,13 @@ def _explore(db: Database, frontier: Sequence[int], queues: Collection[str], *, 
     edges: set[tuple[int, int]] = set()
     seen, complete = set(frontier), True
     while frontier:
-        rows = sorted(sights.labels(db, frontier), key=lambda row: frontier.index(row[0]))
+        labels = sorted(sights.labels(db, frontier), key=lambda label: frontier.index(label.job))
         room = _MOST_STEPS - len(steps)
-        lanes = lanes_by_id(db, [row[1] for row in rows])
-        shown = [row for row in rows if not queues or lanes[row[1]].queue in queues][:room]
-        complete &= len(shown) == len(rows)
-        links = sights.links(db, [row[0] for row in shown], _WIDEST_FAN + 1)
-        for job, lane, command, state in shown:
-            steps[job] = Step(job, command or lanes[lane].name, state, [])
+        shown = [label for label in labels if not queues or label.queue in queues][:room]
+        complete &= len(shown) == len(labels)
+        links = sights.links(db, [label.job for label in shown], _WIDEST_FAN + 1)
+        for job, name, _, state in shown:
+            steps[job] = Step(job, name, state, [])
             parents, children = links[job]
             complete &= max(len(parents), len(children)) <= _WIDEST_FAN
             edges.update((parent, job) for parent in parents[:_WIDEST_FAN])

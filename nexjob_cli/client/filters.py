@@ -1,6 +1,5 @@
 """The filters that listings and bulk actions share."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TypedDict
@@ -12,7 +11,7 @@ from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.hints import did_you_mean
 from nexjob_cli.model.job import STATES, Selection
 from nexjob_cli.model.new_job import Duration
-from nexjob_cli.model.times import SECOND, has_date, micros, parse_time
+from nexjob_cli.model.times import SECOND, has_date, is_hour_and_minute, micros, parse_time
 
 _DAY = 86400 * SECOND
 
@@ -48,7 +47,7 @@ def selection_of(filters: Filters, setting: Setting) -> Selection:
 def action_selection(filters: Filters, setting: Setting) -> Selection:
     selection = selection_of(filters, setting)
     if selection == Selection():
-        raise InputError("say which jobs: give ids, or a filter such as a state, a tag or a queue")
+        raise InputError("say which jobs: give ids, or a filter such as --state failed, --tag T or --queue Q")
     return selection
 
 
@@ -62,8 +61,11 @@ def _spelled(state: str) -> str:
 
 def _since(value: object, setting: Setting) -> int:
     now = setting.pool.now()
-    if isinstance(value, str) and re.fullmatch(r"\s*\d{1,2}:\d\d\s*", value):
+    if is_hour_and_minute(value):
         return parse_time(value, setting.timezone, now - _DAY)  # the last one, not the next
     if has_date(value):
         return parse_time(value, setting.timezone, now)
-    return now - micros(parse_duration(value))
+    try:
+        return now - micros(parse_duration(value))
+    except InputError as error:
+        raise InputError(f"{error}; a time such as 2030-01-31 works too") from None

@@ -12,7 +12,7 @@ from nexjob_cli.client.setting import Setting
 from nexjob_cli.model import checks
 from nexjob_cli.model.job import AttemptRecord, Job, State
 from nexjob_cli.model.new_job import Duration
-from nexjob_cli.store import jobs, output, search
+from nexjob_cli.store import jobs, output, relatives, search
 
 PAGE = 500
 
@@ -58,7 +58,7 @@ class ReadingMethods:
 
     def children(self, id: int) -> builtins.list[int]:
         with self._setting.pool.reading() as db:
-            return jobs.children_of(db, [job_id(id)])
+            return relatives.children_of(db, [job_id(id)])
 
     def output(self, id: int, attempt: int | None = None) -> bytes:
         """What an attempt printed, by default the latest."""

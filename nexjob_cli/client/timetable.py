@@ -10,10 +10,10 @@ from nexjob_cli.client.setting import Setting
 from nexjob_cli.model import checks
 from nexjob_cli.model.catalog import Declared
 from nexjob_cli.model.codec import compact
-from nexjob_cli.model.declaration import JobsFile
+from nexjob_cli.model.declaration import App, JobsFile
 from nexjob_cli.model.errors import ConfigError, InputError, NotFoundError
 from nexjob_cli.model.hints import did_you_mean
-from nexjob_cli.model.job import State
+from nexjob_cli.model.job import FINAL_STATES, State
 from nexjob_cli.model.new_job import NewJob
 from nexjob_cli.model.occurrences import MAX_CATCH_UP, cursor_after
 from nexjob_cli.model.plan import Plan, target_name
@@ -21,17 +21,25 @@ from nexjob_cli.model.status import Run, ScheduleStatus
 from nexjob_cli.model.times import SECOND, has_date, parse_time, to_datetime, zone
 from nexjob_cli.model.timing import Timing
 from nexjob_cli.store import nodes, publishing, schedules
-from nexjob_cli.store.database import Database, Row
+from nexjob_cli.store.database import Database
 from nexjob_cli.store.declarations import Published
 from nexjob_cli.store.firing import Firing, request_of
-from nexjob_cli.store.schedules import Schedule
+from nexjob_cli.store.schedules import RunJob, Schedule
 
 _OVERDUE_AFTER = 30 * SECOND
 _MOST_BACKFILLED = 10 * MAX_CATCH_UP
 # A batch is as its most telling job is.
 _TELLING: tuple[State, ...] = (
-    *("running", "retrying", "queued", "scheduled", "waiting"),
-    *("failed", "expired", "cancelled", "succeeded", "skipped"),
+    "running",
+    "retrying",
+    "queued",
+    "scheduled",
+    "waiting",
+    "failed",
+    "expired",
+    "cancelled",
+    "succeeded",
+    "skipped",
 )
 
 
@@ -40,8 +48,8 @@ def statuses(db: Database, setting: Setting, history: int) -> list[ScheduleStatu
     published, now = Published(db.rows), db.now()
     published.prefetch([str(request_of(each).target or "") for each in stored])
     by_schedule = defaultdict(list)
-    for row in schedules.recent_jobs(db, [each.id for each in stored], history):
-        by_schedule[row[0]].append(row)
+    for recent in schedules.recent_jobs(db, [each.id for each in stored], history):
+        by_schedule[recent.schedule].append(recent)
     found = []
     for schedule in stored:
         declared = published.matching(str(request_of(schedule).target or ""))
@@ -73,12 +81,13 @@ def _unserved_file(db: Database, setting: Setting) -> JobsFile | None:
 def _status(schedule: Schedule, declared: Sequence[Declared], now: int) -> ScheduleStatus:
     timing, request = schedule.timing, request_of(schedule)
     next_at = None if schedule.paused else schedule.due_at
-    default_queue = f"{schedule.app}.default" if schedule.app else "default"
     return ScheduleStatus(
         name=schedule.name,
         app=schedule.app,
         target=str(request.target or request.shell or " ".join(request.exec or ())),
-        queue=request.queue or (declared[0].job.queue if declared else None) or default_queue,
+        queue=request.queue
+        or (declared[0].job.queue if declared else None)
+        or App(schedule.app).default_queue,
         declared=schedule.request is None,
         cron=timing.cron,
         every=timing.every,
@@ -94,20 +103,24 @@ def _status(schedule: Schedule, declared: Sequence[Declared], now: int) -> Sched
 
 
 def _add_history(
-    db: Database, status: ScheduleStatus, schedule: Schedule, rows: list[Row], most: int
+    db: Database, status: ScheduleStatus, schedule: Schedule, jobs: list[RunJob], most: int
 ) -> None:
     by_occurrence = defaultdict(list)
-    for _, occurrence, *job in rows:
-        by_occurrence[occurrence].append(job)
+    for job in jobs:
+        by_occurrence[job.occurrence].append(job)
     for occurrence, batch in sorted(by_occurrence.items(), reverse=True)[:most]:
-        job, state, *_ = min(batch, key=lambda each: (_TELLING.index(each[1]), each[0]))
-        spans = [(started, finished) for _, _, started, finished in batch if started]
-        ended = max((finished for _, finished in spans), default=None) if state in _TELLING[5:] else None
-        duration = ended and (ended - min(started for started, _ in spans)) / SECOND
-        status.runs.append(Run(job, to_datetime(occurrence, zone(status.timezone)), state, duration))
-        if ended and state == "succeeded" and status.last_success is None:
+        telling = min(batch, key=lambda each: (_TELLING.index(each.state), each.job))
+        spans = [
+            (each.started_at, each.finished_at) for each in batch if each.started_at and each.finished_at
+        ]
+        ended = max(end for _, end in spans) if spans and telling.state in FINAL_STATES else None
+        duration = ended and (ended - min(start for start, _ in spans)) / SECOND
+        scheduled_for = to_datetime(occurrence, zone(status.timezone))
+        status.runs.append(Run(telling.job, scheduled_for, telling.state, duration))
+        if ended and telling.state == "succeeded" and status.last_success is None:
             status.last_success = to_datetime(ended)
-    if last := next((run for run in status.runs if run.state in _TELLING[5:-1]), None):
+    finished = (run for run in status.runs if run.state in FINAL_STATES and run.state != "skipped")
+    if last := next(finished, None):
         status.last_run, status.last_state = last.scheduled_for, last.state
     if durations := [
         run.duration for run in status.runs if run.state == "succeeded" and run.duration is not None
@@ -162,9 +175,7 @@ def upsert(setting: Setting, name: str, timing: Timing, job: NewJob) -> bool:
     if job.at is not None or job.after is not None or has_date(job.deadline):
         raise InputError("a schedule's jobs cannot have a fixed time, a fixed deadline or parents")
     if is_in_own_file(setting, name):
-        raise InputError(
-            f"the schedule {name!r} is declared in the jobs file: edit it there, or use another name"
-        )
+        raise schedules.already_declared(name)
     occasion = setting.occasion()
     plan = Plan([job], setting.catalog(), occasion)
     lane = [draft for chunk in plan.chunks() for draft in chunk][plan.positions[0]].stencil.lane

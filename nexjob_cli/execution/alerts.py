@@ -13,8 +13,5 @@ def alert_launch(destination: str, base: Launch) -> Launch:
     return Launch(
         root=base.root,
         command=(sys.executable, "-P", send_alert.__file__),
-        env=(
-            *env,
-            (send_alert.DESTINATION_VARIABLE, destination),
-        ),  # never in argv, which every user can read
+        env=(*env, (send_alert.DESTINATION_VARIABLE, destination)),  # not argv, which every user can read
     )

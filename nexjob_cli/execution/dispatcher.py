@@ -24,9 +24,8 @@ class Dispatcher:
         self._site = site
         self._pools: dict[tuple[Launch, bool], Pool] = {}
         self._routes: dict[Task, Pool] = {}
-        self._solos: deque[tuple[float, Attempt]] = (
-            deque()
-        )  # only when slots went between `room` and `submit`
+        # Attempts stay here only when slots went between `room` and `submit`.
+        self._solos: deque[tuple[float, Attempt]] = deque()
         self._backed_up: dict[Pool, None] = {}  # pools with attempts waiting, in order
         self._latest: list[Pool] = []  # what is claimed next is most likely for these
         self._review = site.loop.timer(self._review_lines)

@@ -13,8 +13,17 @@ from nexjob_cli.runner.wire import NODE_VARIABLE, TREE_VARIABLE
 CRON_PATH = "/usr/bin:/bin"
 # What describes the daemon's own place, under systemd or as somebody else's job.
 _NEVER_INHERITED = (
-    *("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", TREE_VARIABLE),
-    *("NEXJOB_JOB_", "NEXJOB_ATTEMPT", "NEXJOB_INPUT", "NEXJOB_SCHEDULED_FOR", "NEXJOB_CONTEXT"),
+    "NOTIFY_SOCKET",
+    "WATCHDOG_",
+    "LISTEN_FDS",
+    "LISTEN_PID",
+    "LISTEN_FDNAMES",
+    TREE_VARIABLE,
+    "NEXJOB_JOB_",
+    "NEXJOB_ATTEMPT",
+    "NEXJOB_INPUT",
+    "NEXJOB_SCHEDULED_FOR",
+    "NEXJOB_CONTEXT",
     "NEXJOB_DASHBOARD_TOKEN",  # a secret, which a job might print into its stored output
 )
 

@@ -21,7 +21,7 @@ def text(what: str, value: object, longest: int = 256) -> str:
     if not isinstance(value, str) or not value:
         raise InputError(f"{what} must be text and not empty, but is {quoted(value)}")
     if len(value) > longest:
-        raise InputError(f"{what} has {len(value):,} characters, and the limit is {longest:,}")
+        raise InputError(f"{what} has {len(value):,} characters, and the limit is {longest:,}: shorten it")
     if _UNSTORABLE.search(value):
         raise InputError(f"{what} holds a NUL or bytes that are not UTF-8: {quoted(value)}")
     return value
@@ -56,7 +56,9 @@ def several(value: Any) -> tuple[Any, ...]:
 def tags(values: Iterable[object]) -> tuple[str, ...]:
     distinct = tuple(dict.fromkeys([text("a tag", value, MAX_TAG_LENGTH) for value in values]))
     if len(distinct) > MAX_TAGS:
-        raise InputError(f"a job has {len(distinct)} tags, and the limit is {MAX_TAGS}")
+        raise InputError(
+            f"a job has {len(distinct)} tags, and the limit is {MAX_TAGS}: put the rest in the input"
+        )
     return distinct
 
 
@@ -78,4 +80,5 @@ def input_json(value: object) -> str:
     try:
         return to_limited_json(value, "it")
     except (TypeError, ValueError) as error:
-        raise InputError(f"the input cannot be stored: {error}") from None
+        hint = ": store it elsewhere, and pass a path or an id" if "the limit" in str(error) else ""
+        raise InputError(f"the input cannot be stored: {error}{hint}") from None

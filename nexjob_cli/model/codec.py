@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from nexjob_cli.model.declaration import App, Declaration, Queue, Resource
+from nexjob_cli.model.declaration import Declaration, Queue, Resource
 from nexjob_cli.model.durations import Rate
 from nexjob_cli.model.policy import Backoff, Policy
 from nexjob_cli.model.timing import Timing
@@ -56,7 +56,6 @@ def _build_each(kind: type[T], data: dict[str, Any]) -> dict[str, T]:
 
 
 _NESTED: dict[str, Callable[[dict[str, Any]], object]] = {
-    "app": partial(_build, App),
     "backoff": partial(_build, Backoff),
     "command_defaults": partial(_build, Declaration),
     "entrypoint_defaults": partial(_build, Declaration),

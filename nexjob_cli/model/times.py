@@ -131,6 +131,10 @@ def has_date(value: object) -> TypeGuard[str | datetime]:
     return isinstance(value, datetime) or (isinstance(value, str) and bool(re.match(r"\s*\d{4}-\d", value)))
 
 
+def is_hour_and_minute(value: object) -> TypeGuard[str]:
+    return isinstance(value, str) and bool(re.fullmatch(r"\s*\d{1,2}:\d\d\s*", value))
+
+
 def parse_time(value: str | datetime, timezone: str | None, now: int) -> int:
     """An instant from ISO 8601, in `timezone` when it has no offset, or from "22:30" for the next one."""
     if isinstance(value, str) and (seconds := time_of_day(value)) is not None:

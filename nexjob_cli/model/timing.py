@@ -91,7 +91,9 @@ def make_timing(
     enabled: bool = True,
 ) -> Timing:
     if (cron is None) == (every is None):
-        raise InputError("a schedule takes exactly one of cron and every")
+        raise InputError(
+            "a schedule takes exactly one of cron and every, such as --cron '0 8 * * *' or --every 10m"
+        )
     for key, value, choices in (("overlap", overlap, _OVERLAPS), ("misfire", misfire, _MISFIRES)):
         if value not in choices:
             raise InputError(f"{key} must be {listed(choices, 'or')}, not {quoted(value)}")

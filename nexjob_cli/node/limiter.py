@@ -1,5 +1,6 @@
 """What is left of each limit during one tick. A limit is locked for as long as a node counts on it."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from nexjob_cli.model.gate import Limit, group_limit, group_prefix
@@ -20,7 +21,7 @@ class Limiter:
         self._now = now
         self._used: dict[str, int] = {}
         self._by_group: dict[str, dict[str, int] | None] = {}  # by queue; None if another node has the lock
-        self._on_queue: dict[str, int] | None = None
+        self._on_queue: Counter[str] | None = None
         self._rates: dict[str, Limit] = {}
         self._taken: list[tuple[int, Limit]] = []
         self.was_contended = False
@@ -29,7 +30,7 @@ class Limiter:
         """How many more of the lane's jobs may start, groups aside."""
         left, queue = _UNLIMITED, route.rules.queue
         if queue.workers is not None:
-            left = queue.workers - self._running_here().get(route.lane.queue, 0)
+            left = queue.workers - self._running_here()[route.lane.queue]
         for limit in route.rules.limits:
             if left > 0:
                 left = min(left, limit.size - self._use_of(limit))
@@ -39,8 +40,9 @@ class Limiter:
 
     def full_groups(self, route: Route) -> set[str]:
         most = route.rules.queue.max_per_group
-        used = self._groups(route.lane.queue) if most is not None else None
-        return {group for group, count in used.items() if count >= (most or 0)} if used else set()
+        if most is None:
+            return set()
+        return {group for group, count in (self._groups(route.lane.queue) or {}).items() if count >= most}
 
     def admit(self, route: Route, group: str, job: int) -> bool:
         """Count the job against all of its limits, if all have room."""
@@ -56,7 +58,7 @@ class Limiter:
             self._used[limit.name] += 1
             self._taken.append((job, limit))
         if self._on_queue is not None:
-            self._on_queue[route.lane.queue] = self._on_queue.get(route.lane.queue, 0) + 1
+            self._on_queue[route.lane.queue] += 1
         return True
 
     def commit(self) -> Iterable[int]:
@@ -83,13 +85,15 @@ class Limiter:
             )
         return self._by_group[queue]
 
-    def _running_here(self) -> dict[str, int]:
+    def _running_here(self) -> Counter[str]:
         if self._on_queue is None:
-            rows = [row for row in claims.running_counts(self._db) if row[0] == self._node]
-            lanes = lanes_by_id(self._db, [lane for _, lane, _ in rows])
-            self._on_queue = {}
-            for _, lane, count in rows:
-                self._on_queue[lanes[lane].queue] = self._on_queue.get(lanes[lane].queue, 0) + count
+            here = {
+                lane: count for node, lane, count in claims.running_counts(self._db) if node == self._node
+            }
+            lanes = lanes_by_id(self._db, here)
+            self._on_queue = Counter()
+            for lane, count in here.items():
+                self._on_queue[lanes[lane].queue] += count
         return self._on_queue
 
     def _lock(self, name: str) -> bool:

@@ -68,16 +68,14 @@ class Routes:
             lane, rules = route.lane, route.rules
             by_group = rules.queue.max_per_group is not None
             route.tasks[policy_id] = Task(
-                *(
-                    lane.name,
-                    lane.queue,
-                    policy,
-                    route.launch,
-                    route.id,
-                    lane.version,
-                    route.solo,
-                    route.is_spare,
-                ),
+                lane.name,
+                lane.queue,
+                policy,
+                route.launch,
+                lane=route.id,
+                version=lane.version,
+                solo=route.solo,
+                spare=route.is_spare,
                 limited=by_group or bool(rules.limits),
                 exclusive=by_group or any(limit.period is None for limit in rules.limits),
             )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nexjob_cli.model.declaration import DAY, JobsFile
 from nexjob_cli.model.times import micros
-from nexjob_cli.store import activity, publishing, retention, tally
+from nexjob_cli.store import activity, publishing, relatives, retention, tally
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.lanes import lanes_by_id
 from nexjob_cli.store.retention import Finished
@@ -79,7 +79,7 @@ class Sweeper:
             for each in old
             if each.job not in self._latest and not (each.batch and self._unfinished_batches[each.batch])
         ]
-        awaited = retention.with_unfinished_children(db, jobs) if jobs else {}
+        awaited = {parent for parent, _ in relatives.edges_to_unfinished(db, jobs)}
         unneeded = set(jobs).difference(awaited)
         # Without its copy, a failed job would look as if it had never been requeued, and could be again.
         originals = {each.job: each.requeued_from for each in old if each.requeued_from}

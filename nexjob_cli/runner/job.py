@@ -35,7 +35,7 @@ def load(entrypoint: str) -> Callable[..., Any]:
     if module_name not in sys.modules:
         importlib.invalidate_caches()  # it may have been deployed since the last look
     try:
-        found: Any = importlib.import_module(module_name)
+        found: object = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
         if not f"{module_name}.".startswith(f"{error.name}."):
             raise  # it is here, but something that it imports is not
@@ -48,7 +48,7 @@ def load(entrypoint: str) -> Callable[..., Any]:
             raise Missing(f"there is no {path!r} in {origin} for {sys.executable}") from None
     if not callable(found):
         raise TypeError(f"{entrypoint} is a {type(found).__name__}, not a function")
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 def run_setup(entrypoint: str, host: Host) -> None:

@@ -88,7 +88,7 @@ def run_now(db: Database, selection: Selection) -> Changes:
 def remove(db: Database, selection: Selection) -> Changes:
     changes = Changes()
     for part in in_parts(candidates(db, selection, FINAL_STATES)):
-        needed = retention.with_unfinished_children(db, part)
+        needed: dict[int, int] = dict(relatives.edges_to_unfinished(db, part))
         changes.changed += retention.delete(db, [job for job in part if job not in needed])
         if selection.ids is not None:
             changes.refused |= {job: f"job {child} still waits on it" for job, child in needed.items()}

@@ -78,10 +78,11 @@ def _attempts(db: Database, ids: Sequence[int]) -> Iterator[Sequence[Any]]:
         SELECT job, number, {columns} FROM attempt WHERE job IN ?
         UNION ALL SELECT job, attempts, {columns} FROM ended WHERE job IN ? AND outcome IS NOT NULL
         """,
-        *(ids, ids),
+        ids,
+        ids,
     )
-    for row in rows:
-        yield *row[:3], *(_time(jobs.moment(instant)) for instant in row[3:5]), *row[5:]
+    for job, number, node, started_at, finished_at, *ending in rows:
+        yield job, number, node, _time(jobs.moment(started_at)), _time(jobs.moment(finished_at)), *ending
 
 
 def _outputs(db: Database, ids: Sequence[int]) -> Iterator[Sequence[Any]]:

@@ -101,11 +101,6 @@ def states_of(db: Database, ids: Sequence[int]) -> dict[int, State]:
     return {job: state for part in in_parts(ids) for job, state in db.rows(sql, db.now(), part)}
 
 
-def children_of(db: Database, ids: Sequence[int]) -> list[int]:
-    sql = "SELECT child FROM edge WHERE parent IN ?"
-    return sorted({child for part in in_parts(ids) for child in db.ids(sql, part)})
-
-
 def position_of(db: Database, job: int) -> Row | None:
     """Its state, and how many attempts have begun."""
     sql = """
@@ -126,7 +121,9 @@ def attempts_of(db: Database, job: int) -> list[AttemptRecord]:
         SELECT l.attempts, n.label, l.claimed_at, NULL, NULL, NULL, NULL
         FROM live l LEFT JOIN node n ON n.id = l.node WHERE l.job = ? AND l.state = 'running'
         """,
-        *(job, job, job),
+        job,
+        job,
+        job,
     )
     return [
         AttemptRecord(number, node, moment(started_at), moment(finished_at), *rest)

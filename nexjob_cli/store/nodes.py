@@ -19,7 +19,10 @@ def join(db: Database, profile: Profile) -> int:
     return int(
         db.value(
             "INSERT INTO node (started_at, heartbeat_at, label, body) VALUES (?, ?, ?, ?) RETURNING id",
-            *(db.now(), db.now(), profile.label, encode(profile)),
+            db.now(),
+            db.now(),
+            profile.label,
+            encode(profile),
         )
     )
 

@@ -26,7 +26,10 @@ def read(db: Database, job: int, attempt: int, offset: int, chunks: int = 64) ->
     parts = []
     for start, data in db.rows(
         "SELECT start, data FROM output WHERE job = ? AND attempt = ? AND start >= ? ORDER BY start LIMIT ?",
-        *(job, attempt, offset, chunks),
+        job,
+        attempt,
+        offset,
+        chunks,
     ):
         if start > offset:
             parts.append(f"\n[nexjob: {start - offset:,} bytes of output left out]\n".encode())

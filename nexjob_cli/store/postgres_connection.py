@@ -52,7 +52,8 @@ def connect(url: str, patience: float) -> PatientConnection:
             make_conninfo("", **settings), autocommit=True, prepare_threshold=None
         )
     except psycopg.Error as error:
-        raise explain(error, shown(url), "cannot connect to") from None
+        hint = "; check the URL, and that the server is running"
+        raise explain(error, shown(url), "cannot connect to", hint) from None
     connection.patience = patience
     # A pooler hands one client's notifications to any other, and psycopg would keep them all.
     connection.add_notify_handler(_ignore)
@@ -63,9 +64,9 @@ def _ignore(_: psycopg.Notify) -> None:
     pass
 
 
-def explain(error: psycopg.Error, address: str, failure: str = "cannot use") -> DatabaseError:
+def explain(error: psycopg.Error, address: str, failure: str = "cannot use", hint: str = "") -> DatabaseError:
     cause = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-    return DatabaseError(f"{failure} the database {address}: {cause or 'it did not answer in time'}")
+    return DatabaseError(f"{failure} the database {address}: {cause or 'it did not answer in time'}{hint}")
 
 
 class NotifyListener:

@@ -72,7 +72,9 @@ def merge(db: Database, app: str, running: Collection[str]) -> None:
         INSERT INTO app (name, versions, body) VALUES (?, ?, ?)
         ON CONFLICT (name) DO UPDATE SET versions = excluded.versions, body = excluded.body
         """,
-        *(app, compact(digests), encode(settings)),
+        app,
+        compact(digests),
+        encode(settings),
     )
     _replace_declarations(db, app, {name: (entrypoint, body) for name, (entrypoint, body, _) in jobs.items()})
     schedules.declare(db, app, {name: timing for name, (_, _, timing) in jobs.items() if timing})

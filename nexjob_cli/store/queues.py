@@ -33,7 +33,9 @@ def oldest_due_at(db: Database, lane: int) -> int | None:
             WHERE state = 'queued' AND lane = ? AND (priority, grp) >= (?, ?)
             ORDER BY priority, grp, job LIMIT ?
             """,
-            *(lane, *start, _SAMPLE),
+            lane,
+            *start,
+            _SAMPLE,
         )
         found += [run_at for _, _, run_at in rows]
         if len(rows) < _SAMPLE:

@@ -1,14 +1,25 @@
-"""Walks the graph of parents and children, in one statement however deep it goes."""
+"""Reads the graph of parents and children. A walk is one statement, however deep it goes."""
 
 from collections.abc import Sequence
 
 from nexjob_cli.store.database import Database, Row, in_parts
 
 
+def children_of(db: Database, ids: Sequence[int]) -> list[int]:
+    sql = "SELECT child FROM edge WHERE parent IN ?"
+    return sorted({child for part in in_parts(ids) for child in db.ids(sql, part)})
+
+
 def edges_into(db: Database, children: Sequence[int]) -> list[Row]:
     """Rows of parent and child."""
     sql = "SELECT parent, child FROM edge WHERE child IN ?"
     return [edge for part in in_parts(children) for edge in db.rows(sql, part)]
+
+
+def edges_to_unfinished(db: Database, parents: Sequence[int]) -> list[Row]:
+    """Rows of parent and unfinished child."""
+    sql = "SELECT g.parent, g.child FROM edge g CROSS JOIN live l WHERE g.parent IN ? AND l.job = g.child"
+    return [edge for part in in_parts(parents) for edge in db.rows(sql, part)]
 
 
 def needing_success_of(db: Database, jobs: Sequence[int]) -> list[int]:

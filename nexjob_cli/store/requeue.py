@@ -92,7 +92,7 @@ def _cancelled_with(db: Database, lineages: _Lineages, chosen: Sequence[int]) ->
     seen.update(lineages.origin[job] for job in found)
     generation += found
     while generation:
-        children = lineages.load(jobs.children_of(db, lineages.members(generation)))
+        children = lineages.load(relatives.children_of(db, lineages.members(generation)))
         newest = sorted({lineages.newest(job) for job in children if lineages.origin[job] not in seen})
         seen.update(lineages.origin[job] for job in newest)
         advance(db, newest)  # a node follows a long chain of cancellations over several ticks

@@ -32,12 +32,6 @@ def finished_after(db: Database, job: int, limit: int) -> list[Finished]:
     return [Finished._make(row) for row in rows]
 
 
-def with_unfinished_children(db: Database, ids: Sequence[int]) -> dict[int, int]:
-    """Each such job, with one of those children."""
-    sql = "SELECT g.parent, g.child FROM edge g CROSS JOIN live l WHERE g.parent IN ? AND l.job = g.child"
-    return dict(db.rows(sql, ids))
-
-
 def still_stored(db: Database, ids: Sequence[int]) -> set[int]:
     return set(db.ids("SELECT id FROM job WHERE id IN ?", ids)) if ids else set()
 
@@ -99,6 +93,8 @@ def trusted_time(db: Database, app: str, now: int, longest_step: int) -> int:
             THEN sweep.trusted_at ELSE least(excluded.trusted_at, sweep.trusted_at + ?) END
         RETURNING trusted_at
         """,
-        *(app, now, longest_step),
+        app,
+        now,
+        longest_step,
     )
     return min(now, trusted)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nexjob_cli.model.codec import decode, encode
 from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.job import State
 from nexjob_cli.model.occurrences import Cursor, cursor_after, retimed
 from nexjob_cli.model.times import SECOND
 from nexjob_cli.model.timing import Timing
@@ -43,6 +44,27 @@ class Unfinished(NamedTuple):
     awaited: int | None  # 1 if another unfinished job of its schedule waits for it
 
 
+class RunJob(NamedTuple):
+    """One of the jobs that an occurrence enqueued."""
+
+    schedule: int
+    occurrence: int
+    job: int
+    state: State
+    started_at: int | None
+    finished_at: int | None
+
+
+class _Stored(NamedTuple):
+    timing: str | None = None
+    request: str | None = None
+    occurrence: int | None = None
+
+    @property
+    def is_declared(self) -> bool:
+        return self.timing is not None and self.request is None
+
+
 def fired_by(app: str) -> str:
     return f"app:{app}"
 
@@ -65,7 +87,10 @@ def lock_moved_after(db: Database, now: int) -> list[Schedule]:
 
 def _select(db: Database, condition: str, *parameters: object) -> list[Schedule]:
     rows = db.rows(f"SELECT {_COLUMNS} FROM schedule WHERE {condition}", *parameters)
-    return [Schedule(*row[:3], _timing(row[3]), *row[4:7], bool(row[7]), row[8]) for row in rows]  # type: ignore
+    return [
+        Schedule(id, app, name, _timing(timing), request, occurrence, next_at, bool(paused), skips)
+        for id, app, name, timing, request, occurrence, next_at, paused, skips in rows
+    ]
 
 
 @lru_cache(maxsize=4096)
@@ -89,14 +114,11 @@ def move(db: Database, moves: Sequence[tuple[int, Cursor, int]]) -> None:
 def declare(db: Database, app: str, timings: Mapping[str, str]) -> None:
     """Make these the app's declared schedules. One that is unchanged keeps its cursor."""
     stored = _lock_by_name(db, "app = ?", app)
-    gone = [
-        name
-        for name, (timing, request, *_) in stored.items()
-        if timing and not request and name not in timings
-    ]
+    declared = {name: each.timing for name, each in stored.items() if each.is_declared}
+    gone = [name for name in declared if name not in timings]
     for part in in_parts(gone):
         db.execute("UPDATE schedule SET timing = NULL, next_at = NULL WHERE name IN ? AND app = ?", part, app)
-    changed = {name: timing for name, timing in timings.items() if stored.get(name, ())[:2] != (timing, None)}
+    changed = {name: timing for name, timing in timings.items() if declared.get(name) != timing}
     _store(db, app, changed, None, stored)
     if gone or changed:
         _forget_boots(db, app)
@@ -112,26 +134,30 @@ def _forget_boots(db: Database, app: str) -> None:
 def upsert(db: Database, app: str, name: str, timing: Timing, request: str) -> bool:
     """Add or update a run-time schedule. True if it is new."""
     stored = _lock_by_name(db, "name = ? AND app = ?", name, app)
-    old_timing, old_request, *_ = stored.get(name, (None, None))
-    if old_timing and not old_request:
-        raise InputError(
-            f"the schedule {name!r} is declared in the jobs file: edit it there, or use another name"
-        )
+    old = stored.get(name, _Stored())
+    if old.is_declared:
+        raise already_declared(name)
     _store(db, app, {name: encode(timing)}, request, stored)
-    return old_timing is None
+    return old.timing is None
 
 
-def _lock_by_name(db: Database, condition: str, *parameters: object) -> dict[str, Row]:
+def already_declared(name: str) -> InputError:
+    return InputError(
+        f"the schedule {name!r} is declared in the jobs file: edit it there, or use another name"
+    )
+
+
+def _lock_by_name(db: Database, condition: str, *parameters: object) -> dict[str, _Stored]:
     sql = f"SELECT name, timing, request, occurrence FROM schedule WHERE {condition} ORDER BY id FOR UPDATE"
-    return {row[0]: row[1:] for row in db.rows(sql, *parameters)}
+    return {name: _Stored(*rest) for name, *rest in db.rows(sql, *parameters)}
 
 
 def _store(
-    db: Database, app: str, timings: Mapping[str, str], request: str | None, stored: Mapping[str, Row]
+    db: Database, app: str, timings: Mapping[str, str], request: str | None, stored: Mapping[str, _Stored]
 ) -> None:
     now = db.now()
     rows = [
-        (name, timing, *retimed(_timing(timing), name, stored[name][2] if name in stored else None, now))
+        (name, timing, *retimed(_timing(timing), name, stored.get(name, _Stored()).occurrence, now))
         for name, timing in timings.items()
     ]
     for part in in_parts(rows):
@@ -145,7 +171,11 @@ def _store(
                 moved_at = excluded.moved_at, timing = excluded.timing, occurrence = excluded.occurrence,
                 next_at = excluded.next_at
             """,
-            *(app, request, ANY_NODE if request else fired_by(app), now, part),
+            app,
+            request,
+            ANY_NODE if request else fired_by(app),
+            now,
+            part,
         )
 
 
@@ -207,8 +237,8 @@ def note_boot(db: Database, schedule: int, host: str, boot: str) -> bool:
     return bool(db.rows(sql, boot, schedule, host, boot))
 
 
-def recent_jobs(db: Database, schedules: Sequence[int], each: int) -> list[Row]:
-    """Rows of schedule, occurrence, job, state, start and end, leaving out jobs that were requeued.
+def recent_jobs(db: Database, schedules: Sequence[int], each: int) -> list[RunJob]:
+    """The jobs of each schedule's latest occurrences, leaving out those that were requeued.
 
     Runs from a time when the clock was ahead are left out too, or they would stay the latest.
     """
@@ -221,7 +251,9 @@ def recent_jobs(db: Database, schedules: Sequence[int], each: int) -> list[Row]:
         ), 0) AND (SELECT 1 FROM job WHERE requeued_from = j.id LIMIT 1) IS NULL
     """
     now = db.now() + SECOND
-    return [row for part in in_parts(schedules, 1000) for row in db.rows(sql, part, now, now, each)]
+    return [
+        RunJob._make(row) for part in in_parts(schedules, 1000) for row in db.rows(sql, part, now, now, each)
+    ]
 
 
 def last_success(db: Database, schedule: Schedule) -> int | None:

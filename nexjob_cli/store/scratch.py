@@ -26,5 +26,7 @@ def _save(
         SELECT job, ? FROM live WHERE job = ? AND attempts = ? AND state = 'running'
         ON CONFLICT (job) DO UPDATE SET {column} = excluded.{column}
         """,
-        *(value, job, attempt),
+        value,
+        job,
+        attempt,
     )

@@ -73,7 +73,8 @@ def newest(db: Database, selection: Selection, limit: int, before: int | None = 
                 {"".join(f" AND {condition}" for condition, _ in conditions)}
                 ORDER BY {order} LIMIT ?
                 """,
-                *(*bounds, *start.parameters),
+                *bounds,
+                *start.parameters,
                 *(parameter for _, parameters in conditions for parameter in parameters),
                 limit,
             )

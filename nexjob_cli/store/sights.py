@@ -2,11 +2,29 @@
 
 import json
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from nexjob_cli.model.job import State
 from nexjob_cli.store.database import Database, Row
 from nexjob_cli.store.jobs import SHOWN_STATE
+from nexjob_cli.store.lanes import lanes_by_id
 
 _TEXT = 500
+
+
+class Label(NamedTuple):
+    job: int
+    name: str
+    queue: str
+    state: State
+
+
+class Failure(NamedTuple):
+    job: int
+    name: str
+    queue: str
+    error: str
+    finished_at: int
 
 
 def links(db: Database, ids: Sequence[int], most: int) -> dict[int, tuple[list[int], list[int]]]:
@@ -39,9 +57,8 @@ def copies(db: Database, ids: Sequence[int]) -> dict[int, int]:
     return dict(sorted(db.rows(sql, ids)))
 
 
-def labels(db: Database, ids: Sequence[int]) -> list[Row]:
-    """Rows of id, lane, the start of the command, and state."""
-    return db.rows(
+def labels(db: Database, ids: Sequence[int]) -> list[Label]:
+    rows = db.rows(
         f"""
         SELECT j.id, j.lane, substr(j.command, 1, {_TEXT}), {SHOWN_STATE}
         FROM job j LEFT JOIN live l ON l.job = j.id LEFT JOIN ended e ON e.job = j.id WHERE j.id IN ?
@@ -49,11 +66,12 @@ def labels(db: Database, ids: Sequence[int]) -> list[Row]:
         db.now(),
         ids,
     )
+    return [Label._make(row) for row in _with_name_and_queue(db, rows)]
 
 
-def errors(db: Database, ids: Sequence[int]) -> list[Row]:
-    """Rows of id, lane, the starts of the command and the error, and the end, for jobs not yet requeued."""
-    return db.rows(
+def errors(db: Database, ids: Sequence[int]) -> list[Failure]:
+    """Of the jobs that have not been requeued yet."""
+    rows = db.rows(
         f"""
         SELECT j.id, j.lane, substr(j.command, 1, {_TEXT}),
             substr(coalesce(e.error, e.reason, ''), 1, {_TEXT}), e.finished_at
@@ -62,3 +80,12 @@ def errors(db: Database, ids: Sequence[int]) -> list[Row]:
         """,
         ids,
     )
+    return [Failure._make(row) for row in _with_name_and_queue(db, rows)]
+
+
+def _with_name_and_queue(db: Database, rows: Sequence[Row]) -> list[Row]:
+    """In place of the lane and the command, which follow the id."""
+    lanes = lanes_by_id(db, [lane for _, lane, *_ in rows])
+    return [
+        (job, command or lanes[lane].name, lanes[lane].queue, *rest) for job, lane, command, *rest in rows
+    ]

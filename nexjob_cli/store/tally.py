@@ -11,12 +11,14 @@ def by_lane(db: Database) -> dict[int, Counter[State]]:
     counts: dict[int, Counter[State]] = defaultdict(Counter)
     for lane, state, jobs in db.rows("SELECT lane, state, sum(jobs) FROM tally GROUP BY lane, state"):
         counts[lane][state] = int(jobs)
+    now = db.now()
     # Jobs whose time has come, and that no daemon has moved yet.
     for lane, state, jobs in db.rows(
         """
         SELECT lane, state || '', count(*) FROM live WHERE wake_at <= ? AND run_at <= ? GROUP BY 1, 2
         """,
-        *[db.now()] * 2,
+        now,
+        now,
     ):
         if state in ("scheduled", "retrying"):
             counts[lane].update({state: -jobs, "queued": jobs})

@@ -12,7 +12,6 @@ from nexjob_cli.model.decide import Standing, Verdict, between_attempts, wake_at
 from nexjob_cli.model.job import FINAL_STATES, State
 from nexjob_cli.store import activity, aftermath, relatives
 from nexjob_cli.store.database import Database, in_parts
-from nexjob_cli.store.jobs import children_of
 from nexjob_cli.store.lanes import lanes_by_id
 
 _STANDING = "job, lane, state, run_at, deadline, attempts, failures, interruptions, pending, run_when, cancel"
@@ -134,7 +133,7 @@ def retire(db: Database, jobs: Sequence[int], unsuccessful: Collection[int] = ()
 
 def lock_children(db: Database, parents: Sequence[int], also: Collection[int] = ()) -> None:
     """For a transaction that ends jobs in more than one step: all that it will wait for, at once."""
-    for part in in_parts(sorted({*children_of(db, parents), *also})):
+    for part in in_parts(sorted({*relatives.children_of(db, parents), *also})):
         _lock_in_order(db, part)
 
 
@@ -194,8 +193,7 @@ def _put_off(db: Database, jobs: set[int]) -> set[int]:
 def lock_to_end(db: Database, jobs: Sequence[int]) -> set[int]:
     """Those that no open transaction is giving a child, and whose children nobody else holds."""
     free = _lock_if_free(db, jobs, "FOR UPDATE")
-    sql = "SELECT g.parent, g.child FROM edge g CROSS JOIN live l WHERE g.parent IN ? AND l.job = g.child"
-    edges = [edge for part in in_parts(sorted(free)) for edge in db.rows(sql, part)]
+    edges = relatives.edges_to_unfinished(db, sorted(free))
     free_children = _lock_if_free(db, sorted({child for _, child in edges}), "FOR NO KEY UPDATE")
     return free - {parent for parent, child in edges if child not in free_children}
 

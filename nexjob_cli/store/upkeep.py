@@ -31,7 +31,10 @@ def new_file(path: str, database: str, *, overwrite: bool) -> Iterator[str]:
             os.replace(partial, path)
         _flush(folder)
     except (OSError, sqlite3.Error) as error:
-        raise NexjobError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from error
+        cause = getattr(error, "strerror", error)
+        raise NexjobError(
+            f"cannot write {path}: {cause}; name a file in a folder that you can write"
+        ) from error
 
 
 def open_sqlite(path: str) -> closing[sqlite_utils.Database]:
