@@ -19,7 +19,7 @@ def record(db: Database, node: int, label: str, report: Report, *, is_repeat: bo
     if not report.outcomes:
         return Settled()
     settled = settle(db, node, label, report.outcomes)
-    for outcome, _ in settled.others:
-        if outcome.kind == "foreign":  # its number will be used again
-            output.discard(db, outcome.attempt.job, outcome.attempt.number)
+    # Their numbers will be used again.
+    if unused := [each.attempt for each, _ in settled.others if each.kind in ("foreign", "released")]:
+        output.discard(db, [(attempt.job, attempt.number) for attempt in unused])
     return settled

@@ -3,10 +3,11 @@
 import logging
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 
 from nexjob_cli.model.alerts import SKIPS_THAT_ALERT
 from nexjob_cli.model.declaration import JobsFile
-from nexjob_cli.model.errors import InputError
+from nexjob_cli.model.errors import BusyError, InputError
 from nexjob_cli.model.occurrences import Cursor, cursor_after, retimed, take_due
 from nexjob_cli.model.times import SECOND, zone
 from nexjob_cli.model.timing import Overlap
@@ -40,8 +41,16 @@ def fire_due(db: Database, firer: str, watched_since: int) -> None:
         else:
             due.append((schedule, times, cursor, _overlap(schedule, missed)))
             total += len(times)
-    if not due:
-        return
+    keyed = [each for each in due if request_of(each[0]).key]
+    if unkeyed := [each for each in due if not request_of(each[0]).key]:
+        _fire(db, unkeyed)
+    for each in keyed:
+        # A caller's open transaction may hold the key. The schedule then stays due.
+        with suppress(BusyError), db.savepoint(), db.impatient():
+            _fire(db, [each])
+
+
+def _fire(db: Database, due: Sequence[tuple[Schedule, list[int], Cursor, Overlap]]) -> None:
     done = schedules.already_enqueued(db, [(each.id, time) for each, times, *_ in due for time in times])
     unfinished = schedules.unfinished_jobs(db, [each.id for each, *_, overlap in due if overlap != "allow"])
     firing, moves = Firing(db, [each for each, *_ in due]), []

@@ -161,14 +161,14 @@ class Database(ABC):
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        before = self.count_changes.copy(), self.activity.copy(), self.events.copy()
+        before = self.count_changes.copy(), self.activity.copy(), self.events.copy(), self.wake_after_commit
         self.rows("SAVEPOINT part")
         try:
             yield
             self.rows("RELEASE part")
         except Exception:
             self.known.clear()
-            self.count_changes, self.activity, self.events = before
+            self.count_changes, self.activity, self.events, self.wake_after_commit = before
             self._roll_back_to_savepoint()
             raise
 

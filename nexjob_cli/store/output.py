@@ -17,8 +17,11 @@ def append(db: Database, chunks: Sequence[Chunk], *, maybe_written: bool) -> Non
     db.insert("output", ("job", "attempt", "start", "data"), rows)
 
 
-def discard(db: Database, job: int, attempt: int) -> None:
-    db.execute("DELETE FROM output WHERE job = ? AND attempt = ?", job, attempt)
+def discard(db: Database, attempts: Sequence[tuple[int, int]]) -> None:
+    printed = set(db.ids("SELECT job FROM output WHERE job IN ?", [job for job, _ in attempts]))
+    for job, attempt in attempts:
+        if job in printed:
+            db.execute("DELETE FROM output WHERE job = ? AND attempt = ?", job, attempt)
 
 
 def read(db: Database, job: int, attempt: int, offset: int, chunks: int = 64) -> tuple[bytes, int]:

@@ -169,6 +169,21 @@ def test_a_key_that_an_open_transaction_holds_defers_a_follow_up_and_nothing_els
     cluster.assert_counts_are_exact()
 
 
+def test_a_key_that_an_open_transaction_holds_delays_a_schedule_and_nothing_else(
+    cluster, client, transaction
+):
+    node = cluster.node()
+    client.upsert_schedule("poll", "m:ours", every="1m", key="k")
+    client.enqueue("m:theirs", key="k", connection=transaction)
+    other = client.enqueue("m:f")
+    cluster.advance("1m")
+    assert node.tick() == [other]
+
+    transaction.rollback()
+
+    assert [client.get(each).name for each in node.tick()] == ["m:ours"]
+
+
 def test_a_key_whose_first_taker_rolls_back_goes_to_exactly_one_of_the_rest(cluster, client, transaction):
     lost = client.enqueue("m:f", key="k", connection=transaction)
     with ThreadPoolExecutor(3) as threads, psycopg.connect(cluster.database, autocommit=True) as watcher:
