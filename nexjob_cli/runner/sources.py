@@ -60,9 +60,11 @@ class Sources:
     def watch_module(self, name: str) -> None:
         """For a job's own module, which is watched even if it is installed or came through another loader."""
         module = sys.modules.get(name)
-        file = getattr(module, "__file__", None)
-        for path in [file] if file else getattr(module, "__path__", ()):  # a bare folder may yet get its code
-            self._stamps.setdefault(path, _stamp(path))
+        if file := getattr(module, "__file__", None):
+            self._stamps.setdefault(file, _stamp(file))
+        else:  # a bare folder may yet get its code, perhaps even between the import and now
+            for folder in getattr(module, "__path__", ()):
+                self._stamps.setdefault(os.path.join(folder, "__init__.py"), None)
 
 
 def _is_installed(path: str) -> bool:
