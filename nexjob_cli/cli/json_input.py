@@ -1,5 +1,6 @@
 """Strict JSON from an argument or a file, in bounded memory. Each mistake is given with its place."""
 
+import codecs
 import io
 import json
 import os
@@ -41,6 +42,21 @@ def read_input(given: str) -> object:
             return JsonReader(file, label_of(name)).only_value()
     hint = f"to read that file, write --input @{given}" if os.path.isfile(given) else _QUOTING_HINT
     return JsonReader(io.BytesIO(os.fsencode(given)), "--input", hint).only_value()
+
+
+def count_object_lines(file: BinaryIO) -> int:
+    """How many records a JSON Lines file has at least, found without parsing. Leaves it where it was."""
+    start, count = file.tell(), 0
+    if file.read(64).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+        count = 1 + sum(chunk.count(b"}\n{") + chunk.count(b"}\r\n{") for chunk in _chunks_from(file, start))
+    file.seek(start)
+    return count
+
+
+def _chunks_from(file: BinaryIO, start: int) -> Iterator[bytes]:
+    file.seek(start)
+    while chunk := file.read(_CHUNK) + file.readline(_WINDOW) + file.read(1):  # so as not to split a match
+        yield chunk
 
 
 class JsonReader:

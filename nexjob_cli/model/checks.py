@@ -33,6 +33,11 @@ def integer(what: str, value: object, least: int = -(2**31), most: int = 2**31 -
     return value
 
 
+def batch_size(jobs: int) -> None:
+    if jobs > MAX_BATCH:
+        raise InputError(f"a batch holds at most {MAX_BATCH:,} jobs: split it")
+
+
 def flag(what: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise InputError(f"{what} must be true or false, but is {quoted(value)}")

@@ -4,6 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import length_hint
 from typing import Any, NamedTuple
 
 from nexjob_cli.model import checks
@@ -63,6 +64,7 @@ class Plan:
         self._chunk: list[Draft] = []
 
     def chunks(self, numbered: bool = False) -> Iterator[list[Draft]]:
+        checks.batch_size(length_hint(self._jobs))
         weight = 0
         for index, job in enumerate(self._jobs):
             try:
@@ -70,7 +72,7 @@ class Plan:
             except InputError as error:
                 raise (RecordError(index, str(error)) if numbered else error) from None
             if self.size > checks.MAX_BATCH or index >= checks.MAX_BATCH:
-                raise InputError(f"a batch holds at most {checks.MAX_BATCH:,} jobs: split it")
+                checks.batch_size(max(self.size, index + 1))
             if len(self._chunk) >= _CHUNK_JOBS or weight > _CHUNK_BYTES:
                 yield self._chunk
                 self._chunk, weight = [], 0

@@ -135,3 +135,10 @@ def test_wait_streams_every_attempt_and_keeps_json_apart_from_it(here):
     done = here.run("enqueue", "flaky", "--wait", "--json")
     assert json.loads(done.stdout)["state"] == "succeeded"
     assert [line for line in done.stderr.splitlines() if line.startswith("try")] == ["try 1", "try 2"]
+
+
+def test_a_file_with_too_many_records_is_refused_before_any_is_read(sqlite_project):
+    sqlite_project.write("many.jsonl", "{not even JSON}\n" * 1_000_001)
+    done = sqlite_project.run("enqueue", "m:f", "--from", "many.jsonl", check=False)
+    assert done.returncode == 2
+    assert "at most 1,000,000 jobs" in done.stderr

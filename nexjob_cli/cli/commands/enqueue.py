@@ -16,9 +16,10 @@ from nexjob_cli.cli.display.output import OutputWriter
 from nexjob_cli.cli.files import label_of, open_to_read
 from nexjob_cli.cli.following import Follower, jobs_by_id
 from nexjob_cli.cli.job_options import HowToQueue, WhatToRun, keywords
-from nexjob_cli.cli.json_input import JsonReader
+from nexjob_cli.cli.json_input import JsonReader, count_object_lines
 from nexjob_cli.cli.options import App, argument, client_for, flag, option
 from nexjob_cli.client.client import Client
+from nexjob_cli.model import checks
 from nexjob_cli.model.errors import InputError, RecordError
 from nexjob_cli.model.job import Job
 from nexjob_cli.model.new_job import NewJob, from_record
@@ -111,6 +112,8 @@ def _enqueue_records(client: Client, name: str, to_job: Callable[[object], NewJo
 
     def jobs() -> Iterator[NewJob]:
         size = os.fstat(file.fileno()).st_size if file.seekable() else None
+        if size:
+            checks.batch_size(count_object_lines(file))
         reader = JsonReader(file, label_of(name))
         for line, record in reader.records():
             lines.append(line)
