@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain, groupby, repeat, zip_longest
 
 from nexjob_cli.model.attempt import Room
+from nexjob_cli.model.times import SECOND
 from nexjob_cli.node.limiter import Limiter
 from nexjob_cli.node.routes import Route
 from nexjob_cli.store import claims
@@ -17,6 +18,8 @@ from nexjob_cli.store.claims import Head, Stream
 from nexjob_cli.store.database import Database
 
 _MOST_CONTESTS = 10_000
+_BUSY_STREAM = 200  # jobs in one look
+_FLOORS_LAST = SECOND // 4
 
 
 @dataclass(slots=True)
@@ -29,6 +32,10 @@ class Turns:
 
     queue: dict[tuple[int, frozenset[str]], str] = field(default_factory=dict)
     group: dict[tuple[str, int, frozenset[str]], str] = field(default_factory=dict)
+    # In a fast drain, Postgres leaves a long trail of dead index entries ahead of the oldest job. So for
+    # a moment a busy stream is read from where it was left, and an older job that comes back waits that long.
+    floors: dict[Stream, int] = field(default_factory=dict)
+    floors_until: int = 0
 
 
 class Picker:
@@ -60,6 +67,8 @@ class Picker:
     def run(self, heads: Sequence[Head]) -> None:
         if len(self._turns.group) + len(self._turns.queue) > _MOST_CONTESTS:
             self._turns.group, self._turns.queue = {}, {}
+        if not 0 < self._turns.floors_until - self._now <= _FLOORS_LAST:
+            self._turns.floors, self._turns.floors_until = {}, self._now + _FLOORS_LAST
         by_queue: dict[tuple[int, str], list[Head]] = defaultdict(list)
         for head in heads:
             route = self._routes[head.lane]
@@ -106,7 +115,8 @@ class Picker:
             # at least two jobs, or a lane with just one could not be told from one that has more.
             each = _share(count, len(groups))
             limit = min(each, max(2, _share(reach * each, max(map(len, groups.values())))))
-            peeked = claims.peek(self._db, list(chain(*groups.values())), limit, self._now)
+            floors = {stream: self._turns.floors.get(stream, 0) for stream in chain(*groups.values())}
+            peeked = claims.peek(self._db, floors, limit, self._now)
             chosen, last = self._choose([_line(streams, peeked, limit) for streams in groups.values()], count)
             if last is not None:
                 self._turns.group[contest] = last
@@ -170,7 +180,10 @@ class Picker:
             if jobs and jobs[-1] not in chosen:
                 self.passed_over = True
             elif len(jobs) < limit:
-                self._spent.add(stream)
+                if not self._turns.floors.pop(stream, None):  # or there may be more under the floor
+                    self._spent.add(stream)
+            elif limit >= _BUSY_STREAM:
+                self._turns.floors[stream] = jobs[-1]
 
     def _open_limits(self, heads: Sequence[Head]) -> frozenset[str]:
         lanes = [head.lane for head in heads if self._may_start(head.lane)]

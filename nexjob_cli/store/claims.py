@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from nexjob_cli.model.codec import compact
@@ -103,23 +103,24 @@ def groups_from(db: Database, head: Head, first: str, limit: int) -> list[str]:
     return sorted(json.loads(found or "[]"))
 
 
-def peek(db: Database, streams: Sequence[Stream], limit: int, now: int) -> dict[Stream, list[int]]:
-    """Lock the oldest jobs of each stream, passing over those that another node is looking at."""
+def peek(db: Database, floors: Mapping[Stream, int], limit: int, now: int) -> dict[Stream, list[int]]:
+    """Lock each stream's oldest jobs above its floor, passing over those that another node is looking at."""
     # Ordered by group too, so that no plan can walk the primary key through other lanes' jobs.
+    streams = list(floors)
     rows = db.rows(
         f"""
         SELECT s.place, (
             SELECT CAST(json_agg(job) AS text) FROM (
                 SELECT job FROM {_QUEUED} AND lane = s.lane AND priority = s.priority
-                    AND grp BETWEEN s.grp AND s.grp AND (deadline IS NULL OR deadline > ?)
+                    AND (grp, job) > (s.grp, s.floor) AND grp <= s.grp AND (deadline IS NULL OR deadline > ?)
                 ORDER BY grp, job LIMIT ? FOR NO KEY UPDATE SKIP LOCKED
             ) oldest
         )
-        FROM ROWS(place integer, lane bigint, priority integer, grp text) s
+        FROM ROWS(place integer, lane bigint, priority integer, grp text, floor bigint) s
         """,
         now,
         limit,
-        [(place, *stream) for place, stream in enumerate(streams)],
+        [(place, *stream, floors[stream]) for place, stream in enumerate(streams)],
     )
     return {streams[place]: sorted(json.loads(jobs or "[]")) for place, jobs in rows}
 

@@ -92,3 +92,13 @@ def test_rivals_for_a_resource_take_turns_while_other_jobs_flow(cluster, rivals,
         for job in claimed:
             node.end(job)
     assert Counter(getattr(client.get(job), rivals) for job in started[:6]) == {"a": 3, "b": 3}
+
+
+def test_an_old_job_that_comes_back_during_a_fast_drain_is_not_passed_over(cluster, client):
+    old = client.enqueue("m:f", delay="1h")
+    newer = client.enqueue_many([NewJob("m:f")] * 700)
+    node = cluster.node()
+    assert node.tick(slots=0, ahead=300) == newer[:300]
+    client.run_now(old)
+    cluster.advance("1s")
+    assert node.tick(slots=0, ahead=300) == [old, *newer[300:599]]

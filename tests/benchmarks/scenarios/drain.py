@@ -50,7 +50,8 @@ SCENARIOS = [
         "drain-postgres",
         "drain Python jobs, Postgres",
         "jobs/s",
-        Contender(systems.NEXJOB_POSTGRES, drain_python, 100_000),
+        # One worker keeps up, and leaves the other core to Postgres.
+        Contender(replace(systems.NEXJOB_POSTGRES, workers=1), drain_python, 100_000),
         {
             Contender(systems.PGQUEUER, drain_python, 100_000): AtLeast(2),
             Contender(systems.GRAPHILE_WORKER_BATCHED, drain_python, 100_000): AtLeast(1),
@@ -60,7 +61,9 @@ SCENARIOS = [
         "drain-isolated",
         "drain Python jobs, a fresh process each",
         "jobs/s",
-        Contender(systems.NEXJOB_SQLITE, partial(drain_python, job="isolated_stamp"), 4_000),
+        Contender(
+            replace(systems.NEXJOB_SQLITE, workers=4), partial(drain_python, job="isolated_stamp"), 4_000
+        ),
         {Contender(systems.RQ, drain_python, 500): AtLeast(10)},
     ),
     Scenario(
@@ -68,7 +71,7 @@ SCENARIOS = [
         "drain `sh -c true`",
         "jobs/s",
         # Each command's claim is committed before it starts; more workers share that commit.
-        Contender(replace(systems.NEXJOB_SQLITE, workers=8), drain_commands, 6_000),
+        Contender(replace(systems.NEXJOB_SQLITE, workers=32), drain_commands, 6_000),
         {Contender(systems.XARGS, drain_commands, 6_000): AtLeast(0.8)},
     ),
 ]
