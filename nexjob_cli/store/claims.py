@@ -109,6 +109,9 @@ def peek(db: Database, floors: Mapping[Stream, int], limit: int, now: int) -> di
     streams = list(floors)
     rows = db.rows(
         f"""
+        WITH s AS MATERIALIZED (
+            SELECT * FROM ROWS(place integer, lane bigint, priority integer, grp text, floor bigint) given
+        )
         SELECT s.place, (
             SELECT CAST(json_agg(job) AS text) FROM (
                 SELECT job FROM {_QUEUED} AND lane = s.lane AND priority = s.priority
@@ -116,11 +119,11 @@ def peek(db: Database, floors: Mapping[Stream, int], limit: int, now: int) -> di
                 ORDER BY grp, job LIMIT ? FOR NO KEY UPDATE SKIP LOCKED
             ) oldest
         )
-        FROM ROWS(place integer, lane bigint, priority integer, grp text, floor bigint) s
+        FROM s
         """,
+        [(place, *stream, floors[stream]) for place, stream in enumerate(streams)],
         now,
         limit,
-        [(place, *stream, floors[stream]) for place, stream in enumerate(streams)],
     )
     return {streams[place]: sorted(json.loads(jobs or "[]")) for place, jobs in rows}
 

@@ -162,11 +162,11 @@ class Sqlite(Database):
         self._run("BEGIN IMMEDIATE" if write else "BEGIN")
 
     def _commit(self, *, wake: bool) -> None:
+        if self._folder and wake:  # daemons stir during the fsync, and cannot look before the lock is free
+            self._folder.wake(sender=self.node_token)
         self._run("COMMIT")
         if self._folder:
             self._folder.unlock()
-            if wake:
-                self._folder.wake(sender=self.node_token)
 
     def _rollback(self) -> None:
         with suppress(sqlite3.Error):

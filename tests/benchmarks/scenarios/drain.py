@@ -43,7 +43,8 @@ SCENARIOS = [
         "drain-sqlite",
         "drain Python jobs, SQLite",
         "jobs/s",
-        Contender(systems.NEXJOB_SQLITE, drain_python, 150_000),
+        # One worker keeps up, and leaves the other core to the daemon.
+        Contender(replace(systems.NEXJOB_SQLITE, workers=1), drain_python, 150_000),
         {Contender(systems.HUEY, drain_python, 10_000): AtLeast(15)},
     ),
     Scenario(
@@ -62,7 +63,7 @@ SCENARIOS = [
         "drain Python jobs, a fresh process each",
         "jobs/s",
         Contender(
-            replace(systems.NEXJOB_SQLITE, workers=4), partial(drain_python, job="isolated_stamp"), 4_000
+            replace(systems.NEXJOB_SQLITE, workers=8), partial(drain_python, job="isolated_stamp"), 4_000
         ),
         {Contender(systems.RQ, drain_python, 500): AtLeast(10)},
     ),
@@ -71,7 +72,7 @@ SCENARIOS = [
         "drain `sh -c true`",
         "jobs/s",
         # Each command's claim is committed before it starts; more workers share that commit.
-        Contender(replace(systems.NEXJOB_SQLITE, workers=32), drain_commands, 6_000),
+        Contender(replace(systems.NEXJOB_SQLITE, workers=64), drain_commands, 6_000),
         {Contender(systems.XARGS, drain_commands, 6_000): AtLeast(0.8)},
     ),
 ]
