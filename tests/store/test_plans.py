@@ -181,7 +181,7 @@ def test_enqueueing_and_controlling_one_job(crowded):
     client = crowded.client
     with reading_less_than_a_heap("enqueue"):
         job = client.enqueue("m:f", key="k", tags=["common"], after=2, delay="1h")
-        child = client.enqueue("m:f", after=job)
+        child = client.enqueue("m:f", after=job, key="c", tags=["common"])
     for action, id in [
         (client.run_now, job),
         (client.cancel, job),
