@@ -76,7 +76,7 @@ def errors(db: Database, ids: Sequence[int]) -> list[Failure]:
         SELECT j.id, j.lane, substr(j.command, 1, {_TEXT}),
             substr(coalesce(e.error, e.reason, ''), 1, {_TEXT}), e.finished_at
         FROM job j CROSS JOIN ended e
-        WHERE j.id IN ? AND e.job = j.id AND (SELECT 1 FROM job WHERE requeued_from = j.id LIMIT 1) IS NULL
+        WHERE j.id IN ? AND e.job = j.id AND e.requeued IS NULL
         """,
         ids,
     )

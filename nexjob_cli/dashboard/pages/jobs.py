@@ -14,7 +14,7 @@ pages = Blueprint("jobs", __name__)
 
 _FILTERS = ("state", "queue", "name", "tag", "since", "batch", "app")
 _PAGE = 50
-_FAILURES = 200
+_FAILURES = 100
 
 
 def given_filters(values: MultiDict[str, str]) -> dict[str, list[str]]:
