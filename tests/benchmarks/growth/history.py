@@ -16,7 +16,7 @@ FLAT = AtMost(1.5)
 QUICK_RUNS = 9
 NAMES = ("invoice", "email", "resize", "sync", "report")
 DECLARATIONS = "\n".join(
-    f'[jobs.{name}]\nentrypoint = "varied_workload:historic"\nretries = 0' for name in (*NAMES, "retired")
+    f'[jobs.{name}]\nentrypoint = "varied_workload:historic"' for name in (*NAMES, "retired")
 ) + ('\n[jobs.yearly]\ncommand = "true"\ncron = "@yearly"')
 
 # The first job: it failed, printed something, and is as old as any.
@@ -103,7 +103,7 @@ def measure(lab: Lab) -> Table:
     sizes = [FEWEST, *(size for size in (lab.rows // 10, lab.rows) if size > FEWEST)]
     table = Table(
         *(f"{size:,} jobs" for size in sizes),
-        note="The failures page covers up to 500 failed jobs, and the overview 100; at first there are 10.",
+        note="The failures page and the overview cover up to 100 failed jobs; at first there are 10.",
     )
     with lab.site(DECLARATIONS) as site:
         site.daemon()

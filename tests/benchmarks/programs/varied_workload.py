@@ -40,10 +40,10 @@ def flaky(ctx, n):
     stamp(n)
 
 
-def historic(n):
+def historic(n, ctx):
     if n % 100 == 0:
         print(f"looking for order {n}")
-        raise LookupError(f"there is no order {n}")
+        ctx.abort(f"there is no order {n}")
     return {"order": n}
 
 
