@@ -1,7 +1,6 @@
 """Deletes finished jobs, and finds those that must stay."""
 
 import json
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -62,13 +61,20 @@ def delete(db: Database, ids: Sequence[int]) -> list[int]:
     gone = sorted(states)
     rows = db.rows("DELETE FROM job WHERE id IN ? RETURNING id, lane, key, details", gone)
     lanes = lanes_by_id(db, [row[1] for row in rows])
-    tagged = defaultdict(list)
-    for job, lane, _, details in rows:
+    for job, lane, _, _ in rows:
         db.count_changes[lane, states[job]] -= 1
-        for tag in json.loads(details or "{}").get("tags", ()):
-            tagged[tag].append(job)
-    for tag, jobs in tagged.items():  # given pairs, SQLite would read all the jobs of each tag
-        db.execute("DELETE FROM tag WHERE name = ? AND job IN ?", tag, jobs)
+    if tags := [
+        (tag, job) for job, _, _, details in rows for tag in json.loads(details or "{}").get("tags", ())
+    ]:
+        # Without the casts, SQLite looks up only the name, and reads every job that shares the tag.
+        db.execute(
+            """
+            DELETE FROM tag WHERE (name, job) IN (
+                SELECT CAST(name AS text), CAST(job AS bigint) FROM ROWS(name text, job bigint) t
+            )
+            """,
+            tags,
+        )
     if keys := [(lanes[lane].app, key, job) for job, lane, key, _ in rows if key]:
         db.execute(
             """
