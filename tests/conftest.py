@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 from unittest import mock
 
 import hypothesis
@@ -10,6 +11,9 @@ from tests.support.project import Project, isolated_environment
 
 EXTERNAL_POSTGRES = os.environ.get("NEXJOB_TEST_POSTGRES")
 IN_CI = bool(os.environ.get("CI"))
+
+# A suite that a script starts in the background ignores SIGINT, and so would every process that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis.settings.register_profile(
     "quick",
