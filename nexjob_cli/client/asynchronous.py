@@ -121,6 +121,7 @@ class AsyncClient:
 
     close = _threaded(Client.close)
     now = _threaded(Client.now)
+    enqueue_packed = _threaded(Client.enqueue_packed)
 
     get = _threaded(Client.get)
     list = _threaded(Client.list)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
@@ -95,11 +95,15 @@ class Client(ReadingMethods, ControlMethods, StatusMethods, BrowsingMethods):
 
     def enqueue_many(self, jobs: Iterable[NewJob], *, connection: object = None) -> builtins.list[int]:
         """Store all of the jobs as one batch, or none of them. Returns their ids in order."""
-        return enqueue_all(self._setting, jobs, self._joinable(connection), numbered=True)
+        return [*enqueue_all(self._setting, jobs, self._joinable(connection), numbered=True)]
+
+    def enqueue_packed(self, jobs: Iterable[NewJob]) -> Sequence[int]:
+        """As `enqueue_many`, for a great many jobs: each id takes 8 bytes, a fifth of what a list needs."""
+        return enqueue_all(self._setting, jobs, None, numbered=True)
 
     def _joinable(self, connection: object) -> object:
         """A harness has a store of its own, which no transaction of the caller's can reach."""
-        return None if self._harness else connection
+        return None if connection is None or self._harness else connection
 
     @property
     def _harness(self) -> Setting | None:

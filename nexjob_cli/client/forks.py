@@ -8,8 +8,7 @@ a module which it is importing.
 import logging  # noqa: F401
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 _lock = threading.RLock()
 _changed = threading.Condition(_lock)
@@ -18,18 +17,19 @@ _forkers: set[int] = set()
 _preparations: list[Callable[[], None]] = []
 
 
-@contextmanager
-def held_off() -> Iterator[None]:
-    me = threading.get_ident()
-    with _lock:
-        while _forkers and me not in _forkers and me not in _holders:  # or busy threads would starve it
-            _changed.wait()
-        _holders.append(me)
-    try:
-        yield
-    finally:
+class held_off:
+    """A context manager. It is a class because every call of a client passes through it."""
+
+    def __enter__(self) -> None:
+        me = threading.get_ident()
         with _lock:
-            _holders.remove(me)
+            while _forkers and me not in _forkers and me not in _holders:  # or busy threads would starve it
+                _changed.wait()
+            _holders.append(me)
+
+    def __exit__(self, *_: object) -> None:
+        with _lock:
+            _holders.remove(threading.get_ident())
             if _forkers:
                 _changed.notify_all()
 

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 
 from nexjob_cli.client import forks
 from nexjob_cli.model.address import is_postgres
@@ -18,11 +18,11 @@ class Pool:
     def __init__(self, address: str, clock: Clock | None = None) -> None:
         self._address = address
         self._clock = clock
-        self._is_remote = is_postgres(address)
         self._idle: list[Database] = []
         # A write to Postgres may be waiting for a transaction of the very thread that forks.
         # The child never touches a connection that was in use.
-        self._in_use = nullcontext if self._is_remote else forks.held_off
+        guards: list[AbstractContextManager[None]] = [nullcontext(), forks.held_off()]
+        self._in_use, self._changing_hands = guards if is_postgres(address) else guards[::-1]
         with forks.held_off():
             _pools.add(self)
         weakref.finalize(self, _close_all, self._idle)
@@ -30,7 +30,7 @@ class Pool:
     @contextmanager
     def connection(self, *, create: bool) -> Iterator[Database]:
         """Unless `create`, a database that does not exist yet reads as an empty one."""
-        with self._in_use():
+        with self._in_use:
             db = self._take(create)
             if db is None:
                 with forks.held_off(), closing(empty_stand_in(self._address, clock=self._clock)) as stand_in:
@@ -56,8 +56,8 @@ class Pool:
             return db.rows(sql, *parameters)
 
     def now(self) -> int:
-        if not self._is_remote and (idle := self._idle[-1:]):  # a file has no clock to query
-            return idle[0].now()
+        if (idle := self._idle[-1:]) and (now := idle[0].now_if_known()) is not None:
+            return now
         with self.connection(create=False) as db:
             return db.now()
 
@@ -66,7 +66,7 @@ class Pool:
             _close_all(self._idle)
 
     def _take(self, create: bool) -> Database | None:
-        with forks.held_off():
+        with self._changing_hands:
             while db := _pop(self._idle):
                 if db.is_usable():
                     return db
@@ -74,7 +74,7 @@ class Pool:
             return (connect if create else connect_if_set_up)(self._address, clock=self._clock)
 
     def _give_back(self, db: Database) -> None:
-        with forks.held_off():
+        with self._changing_hands:
             if len(self._idle) < _MOST_IDLE:
                 self._idle.append(db)
             else:
@@ -82,9 +82,10 @@ class Pool:
 
 
 def _pop(connections: list[Database]) -> Database | None:
-    with suppress(IndexError):  # another thread may take the last one at any moment
+    try:
         return connections.pop()
-    return None
+    except IndexError:  # another thread may take the last one at any moment
+        return None
 
 
 def _close_all(connections: list[Database]) -> None:

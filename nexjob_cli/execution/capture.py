@@ -4,6 +4,7 @@ from nexjob_cli.model.attempt import Attempt, Chunk
 
 # The store drops whole chunks, so the tail goes in pieces, and at most one piece too much is lost.
 _TAIL_PIECES = 16
+_LARGEST_PIECE = 32 * 1024  # readers take whole chunks, so this bounds their memory
 
 
 class Capture:
@@ -12,6 +13,7 @@ class Capture:
         self._attempt = attempt
         self._head_limit = limit // 2
         self._tail_limit = limit - self._head_limit
+        self._tail_piece = max(1, min(_LARGEST_PIECE, self._tail_limit // _TAIL_PIECES))
         self._head = bytearray()  # these two hold only what has not been taken
         self._tail = bytearray()
         self._printed = 0
@@ -25,17 +27,15 @@ class Capture:
             del self._tail[: len(self._tail) - self._tail_limit]
 
     def take(self) -> list[Chunk]:
-        chunks = []
-        if self._head:
-            offset = min(self._printed, self._head_limit) - len(self._head)
-            chunks.append(Chunk(self._attempt, offset, bytes(self._head)))
-        tail_start = self._printed - self._tail_limit
-        drop = (self._head_limit, tail_start) if tail_start > self._head_limit else None
-        offset = self._printed - len(self._tail)
-        size = max(1, self._tail_limit // _TAIL_PIECES)
-        for start in range(0, len(self._tail), size):
-            chunks.append(Chunk(self._attempt, offset + start, bytes(self._tail[start : start + size]), drop))
-            drop = None
-        self._head.clear()
-        self._tail.clear()
+        head_offset = min(self._printed, self._head_limit) - len(self._head)
+        head = self._cut(self._head, head_offset, _LARGEST_PIECE)
+        tail = self._cut(self._tail, self._printed - len(self._tail), self._tail_piece)
+        if tail and (tail_start := self._printed - self._tail_limit) > self._head_limit:
+            tail[0] = tail[0]._replace(drop=(self._head_limit, tail_start))
+        return head + tail
+
+    def _cut(self, data: bytearray, offset: int, size: int) -> list[Chunk]:
+        starts = range(0, len(data), size)
+        chunks = [Chunk(self._attempt, offset + start, bytes(data[start : start + size])) for start in starts]
+        data.clear()
         return chunks

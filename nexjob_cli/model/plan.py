@@ -1,8 +1,7 @@
 """Turns the jobs that a caller asks for into drafts, with every parent ahead of its children."""
 
 from array import array
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import length_hint
 from typing import Any, NamedTuple
@@ -36,6 +35,15 @@ class _Recipe(NamedTuple):
     steps: list[_Step]
     named: int  # the place of the job that was asked for
 
+    @property
+    def is_timeless(self) -> bool:
+        """Whether it would come out the same at another time, and in another folder."""
+        stencils = [step.stencil for step in self.steps]
+        return all(s.run_at is None and s.deadline is None and s.lane.kind != "command" for s in stencils)
+
+
+Recipes = dict[object, _Recipe]
+
 
 @dataclass(slots=True)
 class _Request:
@@ -51,16 +59,21 @@ class _Request:
 class Plan:
     """One enqueue. Iterate `chunks()` once; then `positions` has each requested job's place among them."""
 
-    def __init__(self, jobs: Iterable[NewJob], catalog: Catalog, occasion: Occasion) -> None:
-        self.positions = array("q")
+    def __init__(
+        self, jobs: Iterable[NewJob], catalog: Catalog, occasion: Occasion, kept: Recipes | None = None
+    ) -> None:
+        """A client's plans from one catalog can share `kept`, and so work each kind of job out once."""
+        self.positions = array("I")
         self.size = 0
         self._jobs = jobs
         self._catalog = catalog
         self._occasion = occasion
-        self._recipes: dict[object, _Recipe] = {}
+        self._recipes: Recipes = {}
+        self._kept = self._recipes if kept is None or occasion.context else kept
+        self._is_in_order = True
         self._targets: dict[tuple[Any, str | None], Declared] = {}
         self._refs: dict[str, int | None] = {}  # None while it waits for a ref further on
-        self._held_back: dict[str, list[_Request]] = defaultdict(list)
+        self._held_back: dict[str, list[_Request]] = {}
         self._chunk: list[Draft] = []
 
     def chunks(self, numbered: bool = False) -> Iterator[list[Draft]]:
@@ -76,9 +89,14 @@ class Plan:
             if len(self._chunk) >= _CHUNK_JOBS or weight > _CHUNK_BYTES:
                 yield self._chunk
                 self._chunk, weight = [], 0
-        self._refuse_unresolved()
+        if self._held_back:
+            self._refuse_unresolved()
         if self._chunk:
             yield self._chunk
+
+    def requested(self, ids: Sequence[int]) -> Sequence[int]:
+        """Of the drafts' ids, those of the jobs that were asked for, in that order."""
+        return ids if self._is_in_order else array("q", map(ids.__getitem__, self.positions))
 
     def _add(self, index: int, job: NewJob) -> int:
         if not isinstance(job, NewJob):
@@ -91,20 +109,30 @@ class Plan:
             self._chunk.append(Draft(step.stencil, input or step.input))
             self.size += 1
         else:
+            self._is_in_order = False
             self._link(_Request(index, recipe, input, self._reserve(job.ref), *_split_after(job.after)))
         return len(input) if input else 0
 
     def _recipe(self, job: NewJob) -> _Recipe:
-        signature: object = (job.target, job[_OPTIONS])
+        options: Any = job[_OPTIONS]
+        signature = (job.target, options)
         try:
-            known = self._recipes.get(signature)
+            known = self._kept.get(signature) or self._recipes.get(signature)
         except TypeError:  # a list or a dict among the options
-            signature = repr(signature)
-            known = self._recipes.get(signature)
+            signature = (
+                job.target,
+                tuple([None if each is None else _frozen(each) for each in options]),
+            )
+            try:
+                known = self._kept.get(signature) or self._recipes.get(signature)
+            except TypeError:
+                return self._make_recipe(job)
         if known is None:
-            if len(self._recipes) >= _CHUNK_JOBS:
-                self._recipes.clear()
-            known = self._recipes[signature] = self._make_recipe(job)
+            known = self._make_recipe(job)
+            recipes = self._kept if known.is_timeless else self._recipes
+            if len(recipes) >= _CHUNK_JOBS:
+                recipes.clear()
+            recipes[signature] = known
         return known
 
     def _make_recipe(self, job: NewJob) -> _Recipe:
@@ -147,7 +175,7 @@ class Plan:
         for ref in request.after_refs:
             if self._refs.get(ref) is None:
                 request.missing += 1
-                self._held_back[ref].append(request)
+                self._held_back.setdefault(ref, []).append(request)
         ready = [] if request.missing else [request]
         for each in ready:
             self._emit(each)
@@ -178,8 +206,13 @@ class Plan:
             if ref not in self._refs:
                 hint = did_you_mean(ref, self._refs)
                 raise RecordError(waiting[0].index, f"no job here has the ref {ref!r}{hint}")
-        if self._held_back:
-            raise InputError(f"these refs wait for each other: {', '.join(sorted(self._held_back)[:10])}")
+        raise InputError(f"these refs wait for each other: {', '.join(sorted(self._held_back)[:10])}")
+
+
+def _frozen(option: object) -> object:
+    if isinstance(option, list):
+        return tuple(option)
+    return (dict, *option.items()) if isinstance(option, dict) else option
 
 
 def target_name(target: object) -> str:

@@ -15,7 +15,7 @@ from nexjob_cli.node.limiter import Limiter
 from nexjob_cli.node.picking import Picker, Turns
 from nexjob_cli.node.routes import Route, Routes
 from nexjob_cli.store import claims
-from nexjob_cli.store.database import Database, Row
+from nexjob_cli.store.database import Database
 from nexjob_cli.store.insertion import Insertion
 from nexjob_cli.store.lanes import lanes_by_id, policies_by_id
 
@@ -100,22 +100,24 @@ class Claimer:
         return route
 
     def _attempts(
-        self, db: Database, routes: dict[int, Route], order: list[int], rows: list[Row]
+        self, db: Database, routes: dict[int, Route], order: list[int], taken: claims.Taken
     ) -> list[Attempt]:
         now = db.now()
-        kinds = {(row[2], row[3]) for row in rows}
+        kinds = {row[1:3] for row in taken.jobs}
         policies = policies_by_id(db, [policy for _, policy in kinds])
         tasks = {kind: self._routes.task(routes[kind[0]], kind[1], policies[kind[1]]) for kind in kinds}
         found = {
-            job: Attempt(job, number, tasks[lane, policy], input, details, None, now - due)
-            for job, number, lane, policy, input, details, _, due in rows
+            job: Attempt(job, 1, tasks[lane, policy], input, details, None, now - due)
+            for job, lane, policy, input, details, due in taken.jobs
         }
         if special := {lane for lane, _ in kinds if routes[lane].is_one_of_a_kind}:
             for attempt in found.values():
                 if attempt.task.lane in special:
                     attempt.task = self._routes.own_task(attempt.task, attempt.details or "")
-        if with_a_past := [row[0] for row in rows if row[6] or row[1] > 1]:
-            for job, carried in claims.carried(db, with_a_past).items():
+        if taken.with_a_past:
+            for job, attempts, due in taken.with_a_past:
+                found[job].number, found[job].waited = attempts + 1, min(found[job].waited, now - due)
+            for job, carried in claims.carried(db, [row[0] for row in taken.with_a_past]).items():
                 found[job].carried = carried
         return [found[job] for job in order]
 

@@ -21,13 +21,17 @@ _WITH_LOWER = f"""
     ), 0)
 """
 _TAKE = """
-    UPDATE live AS l SET state = 'running', node = ?, claim = ?, claimed_at = ?, wake_at = NULL,
+    UPDATE live SET state = 'running', node = ?, claim = ?, claimed_at = ?, wake_at = NULL,
         attempts = attempts + 1
+    WHERE job IN ?
 """
-_TAKEN = """
-    l.job, l.attempts, l.lane, j.policy, j.input, j.details, l.pending IS NOT NULL,
-    CASE WHEN l.run_at > j.created_at THEN l.run_at ELSE j.created_at END
+_ASKED_FOR = """
+    SELECT id, lane, policy, input, details, CASE WHEN run_at > created_at THEN run_at ELSE created_at END
+    FROM job WHERE id IN ?
 """
+_WITH_A_PAST = (
+    "SELECT job, attempts, run_at FROM live WHERE job IN ? AND (attempts > 0 OR pending IS NOT NULL)"
+)
 
 
 class Head(NamedTuple):
@@ -128,20 +132,19 @@ def peek(db: Database, floors: Mapping[Stream, int], limit: int, now: int) -> di
     return {streams[place]: sorted(json.loads(jobs or "[]")) for place, jobs in rows}
 
 
-def take(db: Database, jobs: Sequence[int], node: int, claim: int, now: int) -> list[Row]:
-    """Mark peeked jobs as running. Rows of job, attempt, lane, policy, input, details, has parents, due."""
-    if db.returns_joined_rows:
-        sql = f"{_TAKE} FROM job j WHERE l.job IN ? AND j.id = l.job RETURNING {_TAKEN}"
-        rows = db.rows(sql, node, claim, now, jobs)
-    else:
-        db.execute(f"{_TAKE} WHERE job IN ?", node, claim, now, jobs)
-        rows = db.rows(
-            f"SELECT {_TAKEN} FROM live l CROSS JOIN job j WHERE l.job IN ? AND j.id = l.job", jobs
-        )
-    for lane, count in Counter([row[2] for row in rows]).items():
+class Taken(NamedTuple):
+    jobs: list[Row]  # job, lane, policy, input, details, and when it was first due
+    with_a_past: list[Row]  # those with parents or earlier attempts: job, attempts so far, when it was due
+
+
+def take(db: Database, jobs: Sequence[int], node: int, claim: int, now: int) -> Taken:
+    """Mark peeked jobs as running."""
+    taken = Taken(*db.rows_among(jobs, (_ASKED_FOR, ()), (_WITH_A_PAST, ())))
+    db.execute_among(jobs, _TAKE, node, claim, now)
+    for lane, count in Counter([row[1] for row in taken.jobs]).items():
         db.count_changes[lane, "queued"] -= count
         db.count_changes[lane, "running"] += count
-    return rows
+    return taken
 
 
 def carried(db: Database, jobs: Sequence[int]) -> dict[int, str]:

@@ -12,16 +12,22 @@ so no plan depends on statistics: put the key that is looked up on the left, as 
 import json
 import re
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from typing import Any, Protocol, TypeVar
+
+from nexjob_cli.store import runs
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
+Query = tuple[str, Sequence[object]]  # with its parameters
 
 ROWS = re.compile(r"ROWS\(([^)]*)\)")
 PATIENCE = 60.0
+HEAVY = 200  # rows: the database needs long enough for these that other work fits in meanwhile
+_FEW_ROWS = 2
 
 
 class Listener(Protocol):
@@ -42,7 +48,6 @@ class Database(ABC):
     identity = ""  # random, and fixed when the database was set up
     patience = PATIENCE  # seconds to wait for a lock or a reply
     node_token = ""  # of the node that this connection works for, which needs no wake-up from itself
-    returns_joined_rows = False  # whether UPDATE ... FROM can return columns of the other table
     clock_offset = 0  # the database's clock less this machine's
 
     def __init__(self) -> None:
@@ -50,7 +55,8 @@ class Database(ABC):
         self.known: dict[str, dict[Any, Any]] = defaultdict(dict)
         self.count_changes: dict[tuple[int, str], int] = defaultdict(int)  # by lane and state
         self.activity: dict[tuple[int, str, str, int], tuple[int, int, int]] = {}  # see activity.py
-        self.events = Counter[tuple[str, str]]()  # by queue, the jobs that the latest write enqueued or ended
+        # By queue, the jobs that the latest write enqueued or ended.
+        self.events: dict[tuple[str, str], int] = defaultdict(int)
         self.wake_after_commit = False
 
     @abstractmethod
@@ -61,16 +67,27 @@ class Database(ABC):
         """Run a statement whose result is not needed. It may be sent, and fail, with the next one."""
 
     @abstractmethod
-    def insert(
-        self, table: str, columns: Sequence[str], rows: Sequence[Row], same: Mapping[str, object] = {}
+    def insert_columns(
+        self, table: str, columns: Mapping[str, Sequence[Any]], same: Mapping[str, object] = {}
     ) -> None:
-        """Insert in bulk. `same` has the columns whose value every row shares."""
+        """Insert one row or more. `same` has the columns whose value every row shares."""
+
+    def start_work(self) -> None:  # noqa: B027
+        """Let the database begin on what was executed so far, without waiting for it."""
 
     @abstractmethod
-    def new_job_ids(self, count: int) -> Sequence[int]: ...
+    def new_job_ids(self, count: int) -> Sequence[int]:
+        """Insert their jobs before asking for more."""
+
+    def retire_job_ids(self) -> None:  # noqa: B027
+        """Call before deleting jobs, so that their ids are never given out again."""
 
     @abstractmethod
     def now(self) -> int: ...
+
+    def now_if_known(self) -> int | None:
+        """`now`, unless that takes a query. Any thread may ask."""
+        return self.now()
 
     @abstractmethod
     def lock(self, name: str, *, wait: bool = True) -> bool:
@@ -121,6 +138,29 @@ class Database(ABC):
 
     @abstractmethod
     def _roll_back_to_savepoint(self) -> None: ...
+
+    def rows_of_each(self, queries: Sequence[Query]) -> list[list[Row]]:
+        """Queries that do not depend on each other's results, in one round trip."""
+        return [self.rows(sql, *parameters) for sql, parameters in queries]
+
+    def rows_among(self, jobs: Collection[int], *queries: Query) -> list[list[Row]]:
+        """The rows of each query, in no set order. Each has a last parameter more, `IN ?`, for the jobs."""
+        parts = _tests_for(jobs)
+        found = iter(self.rows_of_each([_with_test(query, *part) for query in queries for part in parts]))
+        return [[row for _ in parts for row in next(found)] for _ in queries]
+
+    def execute_among(self, jobs: Collection[int], sql: str, *parameters: object) -> None:
+        for part in _tests_for(jobs):
+            statement, values = _with_test((sql, parameters), *part)
+            self.execute(statement, *values)
+        if len(jobs) >= HEAVY:
+            self.start_work()
+
+    def insert(
+        self, table: str, columns: Sequence[str], rows: Sequence[Row], same: Mapping[str, object] = {}
+    ) -> None:
+        if rows:
+            self.insert_columns(table, dict(zip(columns, zip(*rows, strict=True), strict=True)), same)
 
     def value(self, sql: str, *parameters: object) -> Any:
         rows = self.rows(sql, *parameters)
@@ -175,7 +215,7 @@ class Database(ABC):
     def _record_counts(self) -> None:
         if changes := [(*key, change) for key, change in self.count_changes.items() if change]:
             # A row for each connection, so that no writer ever waits for another's count.
-            self.execute(
+            self._execute_for(
                 """
                 INSERT INTO tally (lane, state, writer, jobs)
                 SELECT lane, state, pg_backend_pid(), jobs FROM ROWS(lane bigint, state text, jobs bigint) c
@@ -184,10 +224,10 @@ class Database(ABC):
                 """,
                 changes,
             )
-        for (period, queue, state, _), (jobs, _, _) in self.activity.items():
-            self.events[queue, state] += jobs if period else 0
         if self.activity:
-            self.execute(
+            for (period, queue, state, _), (jobs, _, _) in self.activity.items():
+                self.events[queue, state] += jobs if period else 0
+            self._execute_for(
                 """
                 INSERT INTO activity (writer, period, queue, state, size, jobs, ran, waited)
                 SELECT pg_backend_pid(), a.* FROM ROWS(period bigint, queue text, state text, size integer,
@@ -198,6 +238,32 @@ class Database(ABC):
                 """,
                 [(*key, *figures) for key, figures in self.activity.items()],
             )
+
+    def _execute_for(self, sql: str, rows: Sequence[Row]) -> None:
+        """For a statement whose one parameter is ROWS. A row or two cost less as plain parameters."""
+        if len(rows) > _FEW_ROWS:
+            self.execute(sql, rows)
+        else:
+            self.execute(_spelt_out(sql, len(rows)), *sum(rows, ()))
+
+
+@lru_cache
+def _spelt_out(sql: str, rows: int) -> str:
+    def table(found: re.Match[str]) -> str:
+        row = ", ".join(f"CAST(? AS {kind}) AS {name}" for _, name, kind in row_columns(found[1]))
+        return f"({' UNION ALL '.join([f'SELECT {row}'] * rows)})"
+
+    return ROWS.sub(table, sql)
+
+
+def _tests_for(jobs: Collection[int]) -> list[Query]:
+    spans, rest = runs.split(jobs)
+    tests: list[Query] = [("BETWEEN ? AND ?", span) for span in spans]
+    return tests + [("= ?", part) if len(part) == 1 else ("IN ?", (part,)) for part in in_parts(rest)]
+
+
+def _with_test(query: Query, test: str, values: Sequence[object]) -> Query:
+    return query[0].replace("IN ?", test), (*query[1], *values)
 
 
 def in_parts(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:

@@ -13,5 +13,6 @@ def enqueue(db: Database, chunks: Iterable[Sequence[Draft]], *, one_batch: bool 
     insertion = Insertion(db, one_batch=one_batch)
     for chunk in chunks:
         insertion.add(chunk)
-    advance(db, insertion.undecided)
+    if insertion.undecided:
+        advance(db, insertion.undecided)
     return insertion.ids

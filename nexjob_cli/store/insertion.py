@@ -2,8 +2,9 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from operator import itemgetter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
+from typing import NamedTuple
 
 from nexjob_cli.model.decide import wake_at
 from nexjob_cli.model.draft import Draft, Stencil
@@ -19,7 +20,26 @@ _JOB_COLUMNS = (
 )
 _LIVE_COLUMNS = ("lane", "state", "run_at", "deadline", "wake_at", "schedule", "priority", "grp", "run_when")
 
-_New = tuple[int, Draft]
+
+class _New(NamedTuple):
+    """Drafts with their ids, as columns."""
+
+    jobs: Sequence[int]
+    drafts: Sequence[Draft]
+    stencils: list[Stencil]
+    counts: Mapping[Stencil, int]
+
+    @classmethod
+    def of(cls, jobs: Sequence[int], drafts: Sequence[Draft]) -> "_New":
+        stencils = [draft.stencil for draft in drafts]
+        is_uniform = stencils and stencils.count(stencils[0]) == len(stencils)
+        return cls(jobs, drafts, stencils, {stencils[0]: len(stencils)} if is_uniform else Counter(stencils))
+
+    def only(self, wanted: Sequence[bool]) -> "_New":
+        return self.of(list(compress(self.jobs, wanted)), list(compress(self.drafts, wanted)))
+
+    def pairs(self) -> Iterator[tuple[int, Draft]]:
+        return zip(self.jobs, self.drafts, strict=True)
 
 
 class Insertion:
@@ -36,58 +56,55 @@ class Insertion:
     def add(self, drafts: Sequence[Draft]) -> None:
         first = len(self.ids)
         new = self._number(drafts)
-        if not new:
+        if not new.jobs:
             return
         self._now = self._db.now()
-        stencils = {draft.stencil for _, draft in new}
-        self._lanes = lane_ids(self._db, [stencil.lane for stencil in stencils])
-        self._policies = policy_ids(self._db, [stencil.policy for stencil in stencils])
-        self._insert_jobs(new, stencils)
-        if any(stencil.tags for stencil in stencils):
-            tags = [(tag, job) for job, draft in new for tag in draft.stencil.tags]
-            self._db.insert("tag", ("name", "job"), tags)
-        roots = [each for each in new if not (each[1].parents or each[1].earlier)]
-        self._insert_roots(roots)
-        if len(roots) < len(new):
+        self._lanes = lane_ids(self._db, [stencil.lane for stencil in new.counts])
+        self._policies = policy_ids(self._db, [stencil.policy for stencil in new.counts])
+        # `live` goes first: it takes little to send, and keeps a server busy while the rest is made ready.
+        is_root = [not (draft.parents or draft.earlier) for draft in new.drafts]
+        if all(is_root):
+            self._insert_roots(new)
+        else:
+            self._insert_roots(new.only(is_root))
             places = {draft: first + offset for offset, draft in enumerate(drafts)}
-            self._insert_children([each for each in new if each[1].parents or each[1].earlier], places)
+            self._insert_children(new.only([not each for each in is_root]), places)
+        self._insert_jobs(new)
+        if any(stencil.tags for stencil in new.counts):
+            tags = [(tag, job) for job, draft in new.pairs() for tag in draft.stencil.tags]
+            self._db.insert("tag", ("name", "job"), tags)
         self._db.wake_after_commit = True
 
-    def _number(self, drafts: Sequence[Draft]) -> list[_New]:
+    def _number(self, drafts: Sequence[Draft]) -> _New:
         """Give each draft its id, and return those that are not duplicates."""
         keyed = {draft: (draft.stencil.lane.app, key) for draft in drafts if (key := draft.stencil.key)}
         if not keyed:
             ids = self._db.new_job_ids(len(drafts))
             self.ids.extend(ids)
-            return list(zip(ids, drafts, strict=True))
+            return _New.of(ids, drafts)
         is_requeue = next(iter(keyed)).stencil.requeued_from is not None
         holders = keys.lock_and_find_holders(self._db, set(keyed.values()), unfinished_only=is_requeue)
         self._reused.update(holders.values())
         takers = {key: draft for draft, key in reversed(keyed.items()) if key not in holders}
         duplicates = {draft for draft, key in keyed.items() if takers.get(key) is not draft}
         kept = [draft for draft in drafts if (draft.step_of or draft) not in duplicates]
-        numbered = dict(zip(kept, self._db.new_job_ids(len(kept)) if kept else (), strict=True))
+        ids = self._db.new_job_ids(len(kept)) if kept else ()
+        numbered = dict(zip(kept, ids, strict=True))
         if taken := {key: numbered[draft] for key, draft in takers.items()}:
             keys.assign(self._db, taken)
         holders |= taken
         self.ids.extend(numbered.get(draft) or holders[keyed[draft.step_of or draft]] for draft in drafts)
-        return [(job, draft) for draft, job in numbered.items()]
+        return _New.of(ids, kept)
 
-    def _insert_jobs(self, new: list[_New], stencils: Iterable[Stencil]) -> None:
+    def _insert_jobs(self, new: _New) -> None:
+        own: dict[str, Sequence[object]] = {"id": new.jobs, "input": [draft.input for draft in new.drafts]}
         if self._one_batch:
-            self._batch = self._batch or new[0][0]
-        shared = {stencil: self._job_values(stencil) for stencil in stencils}
-        # A workflow's batch is known by the id of the job that was asked for.
-        named = set() if self._one_batch else {draft.step_of for _, draft in new if draft.step_of}
-        if named:
-            batches = {draft: job for job, draft in new if draft in named}
-            own = [(job, d.input, batches.get(d.step_of or d, d.stencil.batch)) for job, d in new]
-            shared = {stencil: values[:-1] for stencil, values in shared.items()}
-            self._insert("job", ("id", "input", "batch"), own, _JOB_COLUMNS[:-1], shared, new)
-        else:
-            self._insert(
-                "job", ("id", "input"), [(job, d.input) for job, d in new], _JOB_COLUMNS, shared, new
-            )
+            self._batch = self._batch or new.jobs[0]
+        elif named := {draft.step_of for draft in new.drafts if draft.step_of}:
+            # A workflow's batch is known by the id of the job that was asked for.
+            batches = {draft: job for job, draft in new.pairs() if draft in named}
+            own["batch"] = [batches.get(draft.step_of or draft, draft.stencil.batch) for draft in new.drafts]
+        self._insert("job", own, _JOB_COLUMNS, {each: self._job_values(each) for each in new.counts}, new)
 
     def _job_values(self, s: Stencil) -> Row:
         return (
@@ -96,28 +113,30 @@ class Insertion:
             *(None if s.when == "success" else s.when, s.key, s.command, s.details, s.batch or self._batch),
         )
 
-    def _insert_roots(self, roots: list[_New]) -> None:
-        shared = {}
-        for stencil, count in Counter([draft.stencil for _, draft in roots]).items():
+    def _insert_roots(self, roots: _New) -> None:
+        shared, late = {}, set()
+        for stencil, count in roots.counts.items():
             state: State = "scheduled" if (stencil.run_at or 0) > self._now else "queued"
             shared[stencil] = self._live_values(stencil, state, count)
-        if late := {each for each in shared if each.deadline is not None and each.deadline <= self._now}:
-            self.undecided += [job for job, draft in roots if draft.stencil in late]
-        self._insert("live", ("job",), [(job,) for job, _ in roots], _LIVE_COLUMNS, shared, roots)
+            if stencil.deadline is not None and stencil.deadline <= self._now:
+                late.add(stencil)
+        if late:
+            self.undecided += [job for job, draft in roots.pairs() if draft.stencil in late]
+        if shared:
+            self._insert("live", {"job": roots.jobs}, _LIVE_COLUMNS, shared, roots)
 
-    def _insert_children(self, children: list[_New], places: Mapping[Draft, int]) -> None:
+    def _insert_children(self, children: _New, places: Mapping[Draft, int]) -> None:
         parents = {
             job: {*draft.parents, *(self.ids[places[draft] - back] for back in draft.earlier)} - {job}
-            for job, draft in children
+            for job, draft in children.pairs()
         }
-        stored = {parent for _, draft in children for parent in draft.parents}
+        stored = {parent for draft in children.drafts for parent in draft.parents}
         stored.update(parent for each in parents.values() for parent in each if parent in self._reused)
         finished = self._lock_parents(stored)
         self.undecided += [job for job, each in parents.items() if not each or not finished.isdisjoint(each)]
-        counts = Counter([draft.stencil for _, draft in children])
-        shared = {stencil: self._live_values(stencil, "waiting", count) for stencil, count in counts.items()}
-        own = [(job, len(each - finished)) for job, each in parents.items()]
-        self._insert("live", ("job", "pending"), own, _LIVE_COLUMNS, shared, children)
+        shared = {each: self._live_values(each, "waiting", count) for each, count in children.counts.items()}
+        own = {"job": children.jobs, "pending": [len(each - finished) for each in parents.values()]}
+        self._insert("live", own, _LIVE_COLUMNS, shared, children)
         edges = [(parent, job) for job, each in parents.items() for parent in each]
         self._db.insert("edge", ("parent", "child"), edges)
 
@@ -145,24 +164,20 @@ class Insertion:
     def _insert(
         self,
         table: str,
-        own_columns: Sequence[str],
-        own: list[Row],
+        own: Mapping[str, Sequence[object]],
         shared_columns: Sequence[str],
         shared: Mapping[Stencil, Row],
-        new: list[_New],
+        new: _New,
     ) -> None:
         """Most columns are the same for all jobs of a chunk. Those are sent once, and nulls not at all."""
-        if not new:
-            return
-        first, *others = shared.values()
-        varying = sorted(
-            {at for values in set(others) for at, value in enumerate(values) if value != first[at]}
-        )
-        same = {name: value for name, value in zip(shared_columns, first, strict=True) if value is not None}
-        for at in varying:
-            same.pop(shared_columns[at], None)
-        if varying:
-            pick = itemgetter(*varying) if len(varying) > 1 else itemgetter(slice(varying[0], varying[0] + 1))
-            rest = {stencil: pick(values) for stencil, values in shared.items()}
-            own = [row + rest[draft.stencil] for row, (_, draft) in zip(own, new, strict=True)]
-        self._db.insert(table, (*own_columns, *(shared_columns[at] for at in varying)), own, same)
+        first = shared[new.stencils[0]]
+        if len(shared) > 1:
+            rows = set(shared.values())
+            own = {
+                name: [shared[stencil][at] for stencil in new.stencils]
+                for at, name in enumerate(shared_columns)
+                if any(values[at] != first[at] for values in rows)
+            } | dict(own)
+        pairs = zip(shared_columns, first, strict=True)
+        same = {name: value for name, value in pairs if value is not None and name not in own}
+        self._db.insert_columns(table, own, same)

@@ -15,7 +15,8 @@ _MOST_KNOWN_POLICIES = 20_000
 
 def lane_ids(db: Database, lanes: Collection[Lane]) -> Mapping[Lane, int]:
     known = db.known["lane_id"]
-    if missing := sorted((*lane[:-2], int(lane.solo), lane.host) for lane in set(lanes) if lane not in known):
+    if unknown := set(lanes).difference(known):
+        missing = sorted((*lane[:-2], int(lane.solo), lane.host) for lane in unknown)
         db.execute(
             f"""
             INSERT INTO lane ({_COLUMNS})
@@ -75,8 +76,9 @@ def policy_ids(db: Database, policies: Collection[Policy]) -> Mapping[Policy, in
     known = db.known["policy_id"]
     if len(known) > _MOST_KNOWN_POLICIES:
         known.clear()
-    bodies = {policy: encode(policy) for policy in set(policies) if policy not in known}
-    if missing := {hashlib.sha256(body.encode()).hexdigest()[:32]: policy for policy, body in bodies.items()}:
+    if unknown := set(policies).difference(known):
+        bodies = {policy: encode(policy) for policy in unknown}
+        missing = {hashlib.sha256(body.encode()).hexdigest()[:32]: policy for policy, body in bodies.items()}
         db.execute(
             """
             INSERT INTO policy (digest, body)

@@ -6,35 +6,36 @@ Statements with no result wait for the next query and travel with it, which save
 """
 
 import hashlib
-import json
 import select
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import lru_cache
+from typing import Any, NoReturn
 
 import psycopg
 from psycopg.pq import TransactionStatus
-from psycopg.rows import tuple_row
+from psycopg.pq.abc import PGresult
 
 from nexjob_cli.model.errors import BusyError, DatabaseError
-from nexjob_cli.store.database import Database, Listener, Row
+from nexjob_cli.store.database import HEAVY, Database, Listener, Query, Row
 from nexjob_cli.store.postgres_connection import CHANNEL, NotifyListener, PatientConnection, connect, explain
-from nexjob_cli.store.postgres_sql import PLANNER_SETTINGS, Prepared, as_arrays, translate
+from nexjob_cli.store.postgres_sql import PLANNER_SETTINGS, Prepared, as_series, translate
+from nexjob_cli.store.postgres_wire import Wire
 
 _MOST_UNSENT = 64 * 1024
 _CLOCK_TRUSTED_FOR = 5_000_000
+_BEGIN_WRITING = b"BEGIN ISOLATION LEVEL READ COMMITTED"
+_BEGIN_READING = b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
 
 class Postgres(Database):
-    returns_joined_rows = True
-
-    def __init__(self, connection: psycopg.Connection[Any], shown: str) -> None:
+    def __init__(self, connection: psycopg.Connection[Any], wire: Wire, shown: str) -> None:
         super().__init__()
         self.shown = shown
         self._connection = connection
-        self._cursor = psycopg.ClientCursor(connection, row_factory=tuple_row)
-        self._unsent: list[str] = []
+        self._wire = wire
+        self._unsent: list[bytes] = []
         self._unsent_size = 0
         self._clock_read_at = 0
         self._settings = list(PLANNER_SETTINGS)
@@ -43,7 +44,8 @@ class Postgres(Database):
 
     @classmethod
     def open(cls, url: str, shown: str, patience: float) -> "Postgres":
-        db = cls(connect(url, patience), shown)
+        connection = connect(url, patience)
+        db = cls(connection, Wire(connection), shown)
         db.patience = patience
         durability, process = db.rows("SELECT current_setting('synchronous_commit'), pg_backend_pid()")[0]
         if durability == "off":
@@ -55,90 +57,118 @@ class Postgres(Database):
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
         self._unsent.append(self._bind(sql, parameters))
-        self._send()
-        while self._cursor.nextset():
-            pass
-        return self._cursor.fetchall() if self._cursor.pgresult and self._cursor.pgresult.nfields else []
+        return self._wire.rows(self._exchange()[-1])
+
+    def rows_of_each(self, queries: Sequence[Query]) -> list[list[Row]]:
+        if not queries:
+            return []
+        for sql, parameters in queries:  # one by one: a failure must not lose a PREPARE unnoticed
+            self._unsent.append(self._bind(sql, parameters))
+        tables = [result for result in self._exchange() if result.nfields]
+        return [self._wire.rows(result) for result in tables[-len(queries) :]]
 
     def execute(self, sql: str, *parameters: object) -> None:
         self._queue(self._bind(sql, parameters))
 
-    def _queue(self, statement: str) -> None:
+    def start_work(self) -> None:
+        if self._unsent:
+            statements = b";\n".join(self._unsent)
+            self._unsent, self._unsent_size = [], 0
+            try:
+                self._wire.send(statements)
+            except psycopg.Error as error:
+                self._fail(error)
+
+    def _exchange(self) -> Sequence[PGresult]:
+        self.start_work()
+        try:
+            return self._wire.receive()
+        except psycopg.Error as error:
+            self._fail(error)
+
+    def _queue(self, statement: bytes) -> None:
         self._unsent.append(statement)
         self._unsent_size += len(statement)
         if self._unsent_size > _MOST_UNSENT:
-            self._send()
+            self.start_work()
 
-    def _bind(self, sql: str, parameters: Sequence[object]) -> str:
+    def _bind(self, sql: str, parameters: Sequence[object]) -> bytes:
         statement = translate(sql)
-        template = self._prepared.template(sql, parameters) if self._prepared else statement.template
-        if all(type(each) is int and each >= 0 for each in parameters):  # nothing to quote, and far quicker
-            return template % tuple(parameters)
-        with self._explained():
-            return self._cursor.mogrify(template, statement.values(parameters))
+        try:
+            literals = tuple(map(self._wire.literal, statement.values(parameters)))
+        except psycopg.Error as error:
+            self._fail(error)
+        return (self._prepared.template(sql, parameters) if self._prepared else statement.template) % literals
 
-    def _drop_unsent(self) -> None:
-        if self._prepared and any(each.startswith("PREPARE") for each in self._unsent):
+    def _abandon(self) -> None:
+        """Drop what is unsent, and let what was sent end."""
+        if self._prepared and any(each.startswith(b"PREPARE") for each in self._unsent):
             self._prepared.forget()
         self._unsent, self._unsent_size = [], 0
+        with suppress(DatabaseError):
+            self._exchange()
 
-    def _send(self) -> None:
-        statements = ";\n".join(self._unsent)
-        self._unsent, self._unsent_size = [], 0
-        if statements:
-            with self._explained():
-                self._cursor.execute(statements.encode(self._connection.info.encoding))
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected) as error:
+    def _fail(self, error: psycopg.Error) -> NoReturn:
+        if isinstance(error, psycopg.errors.LockNotAvailable | psycopg.errors.DeadlockDetected):
             if self._prepared:
                 self._prepared.forget()
             raise BusyError("another transaction holds the same jobs: try again when it has ended") from error
-        except psycopg.Error as error:
-            # A new connection is the cure for a lost one, and for a server that became a standby.
-            self._connection.close()
-            raise explain(error, self.shown) from error
+        # A new connection is the cure for a lost one, and for a server that became a standby.
+        self._connection.close()
+        raise explain(error, self.shown) from error
 
-    def insert(
-        self, table: str, columns: Sequence[str], rows: Sequence[Row], same: Mapping[str, object] = {}
+    def insert_columns(
+        self, table: str, columns: Mapping[str, Sequence[Any]], same: Mapping[str, object] = {}
     ) -> None:
-        target, shared = f"nexjob.{table} ({', '.join([*same, *columns])})", tuple(same.values())
-        if len(rows) == 1:
-            self.execute(
-                f"INSERT INTO {target} VALUES ({','.join('?' * len(rows[0] + shared))})", *shared, *rows[0]
-            )
-        elif source := as_arrays(rows):
-            self.execute(
-                f"INSERT INTO {target} SELECT {'?, ' * len(shared)}* FROM {source[0]}", *shared, *source[1]
-            )
-        elif rows:
-            self._copy(target, shared, rows)
+        target = f"nexjob.{table} ({', '.join([*same, *columns])})"
+        count = len(next(iter(columns.values())))
+        if count == 1:
+            row = [*same.values(), *[values[0] for values in columns.values()]]
+            return self.execute(f"INSERT INTO {target} VALUES ({','.join('?' * len(row))})", *row)
+        sources, parameters = ["?"] * len(same), [*same.values()]
+        for values in columns.values():
+            if not (series := as_series(values)):
+                shared = tuple(same.values())
+                return self._copy(target, (shared + row for row in zip(*columns.values(), strict=True)))
+            sources.append(series[0])
+            parameters += series[1]
+        self.execute(f"INSERT INTO {target} SELECT {', '.join(sources)}", *parameters)
+        if count >= HEAVY:
+            self.start_work()
 
-    def _copy(self, target: str, shared: Row, rows: Sequence[Row]) -> None:
-        self._send()
-        with self._explained(), self._cursor.copy(f"COPY {target} FROM STDIN".encode()) as copy:
-            for row in rows:
-                copy.write_row(shared + row)
+    def _copy(self, target: str, rows: Iterable[Row]) -> None:
+        self.start_work()
+        try:
+            self._wire.copy(f"COPY {target} FROM STDIN".encode(), rows)
+        except psycopg.Error as error:
+            self._fail(error)
 
     def new_job_ids(self, count: int) -> Sequence[int]:
-        ids: list[int] = json.loads(
-            self.value("SELECT json_agg(nextval('nexjob.job_id'))::text FROM generate_series(1, ?)", count)
-        )
-        return ids
+        if count == 1:
+            return self.rows("SELECT nextval('nexjob.job_id')")[0]
+        first, all_of_them = self.rows(
+            """
+            SELECT ids[1], CASE WHEN ids[cardinality(ids)] - ids[1] >= cardinality(ids) THEN ids END
+            FROM (SELECT array_agg(nextval('nexjob.job_id')) ids FROM (SELECT generate_series(1, ?)) n) drawn
+            """,
+            count,
+        )[0]
+        return all_of_them or range(first, first + count)  # they have gaps if someone else drew meanwhile
+
+    def now_if_known(self) -> int | None:
+        local = time.time_ns() // 1000
+        return local + self.clock_offset if abs(local - self._clock_read_at) <= _CLOCK_TRUSTED_FOR else None
 
     def now(self) -> int:
-        local = time.time_ns() // 1000
-        if abs(local - self._clock_read_at) > _CLOCK_TRUSTED_FOR:
-            theirs = self.value("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")
-            self._clock_read_at = time.time_ns() // 1000
-            # Otherwise err on the slow side, so that nothing is ever early.
-            agree = local <= theirs <= self._clock_read_at
-            self.clock_offset = 0 if agree else theirs - self._clock_read_at
-            local = self._clock_read_at
-        return local + self.clock_offset
+        if (known := self.now_if_known()) is not None:
+            return known
+        asked_at = time.time_ns() // 1000
+        theirs = self.value("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")
+        answered_at = time.time_ns() // 1000
+        # Unless they agree, err on the slow side, so that nothing is ever early.
+        self.clock_offset = 0 if asked_at <= theirs <= answered_at else theirs - answered_at
+        self._clock_read_at = answered_at
+        return answered_at + self.clock_offset
 
     def lock(self, name: str, *, wait: bool = True) -> bool:
         if wait:
@@ -160,9 +190,9 @@ class Postgres(Database):
 
     @contextmanager
     def impatient(self) -> Iterator[None]:
-        self._queue("SET LOCAL lock_timeout=10")
+        self.execute("SET LOCAL lock_timeout=10")
         yield
-        self._queue(f"SET LOCAL {self._timeouts()[0]}")
+        self.execute(f"SET LOCAL {self._timeouts()[0]}")
 
     def _timeouts(self) -> tuple[str, str]:
         # The server ends a transaction whose client froze, or its locks would hold up every node.
@@ -187,7 +217,7 @@ class Postgres(Database):
 
     def listen(self) -> Listener:
         self.rows(f"LISTEN {CHANNEL}")
-        return NotifyListener(self._connection, self.node_token, self._explained)
+        return NotifyListener(self._connection, self.node_token, self._fail)
 
     def is_listening(self, token: str) -> None:
         return None
@@ -221,18 +251,18 @@ class Postgres(Database):
             self._connection.patience = self.patience
         if self._prepared and self._session_patience != self.patience:
             self._set_up_session()
-        self._queue(f"BEGIN ISOLATION LEVEL {'READ COMMITTED' if write else 'REPEATABLE READ READ ONLY'}")
+        self._unsent.append(_BEGIN_WRITING if write else _BEGIN_READING)
         if not self._prepared:
-            self._queue(";".join(f"SET LOCAL {setting}" for setting in (*self._settings, *self._timeouts())))
+            self.execute(";".join(f"SET LOCAL {setting}" for setting in (*self._settings, *self._timeouts())))
         elif self._prepared.is_empty:
-            self._queue("DEALLOCATE ALL")
+            self.execute("DEALLOCATE ALL")
 
     def _commit(self, *, wake: bool) -> None:
         if wake:
             self.execute(f"NOTIFY {CHANNEL}, ?", self.node_token)
-        self._unsent.append("COMMIT")
+        self._unsent.append(b"COMMIT")
         try:
-            self._send()
+            self._exchange()
         except DatabaseError as error:
             if isinstance(error.__cause__, psycopg.OperationalError) and not isinstance(error, BusyError):
                 raise DatabaseError(
@@ -241,16 +271,17 @@ class Postgres(Database):
             raise
 
     def _rollback(self) -> None:
-        self._drop_unsent()
+        self._abandon()
         if self._connection.pgconn.transaction_status != TransactionStatus.IDLE:
             with suppress(DatabaseError):
                 self.rows("ROLLBACK")
 
     def _roll_back_to_savepoint(self) -> None:
-        self._drop_unsent()
+        self._abandon()
         if not self._connection.closed:
             self.rows("ROLLBACK TO part; RELEASE part")
 
 
+@lru_cache
 def _lock_key(name: str) -> int:
     return int.from_bytes(hashlib.blake2b(f"nexjob {name}".encode(), digest_size=8).digest(), signed=True)

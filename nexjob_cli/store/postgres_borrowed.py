@@ -2,20 +2,20 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from types import SimpleNamespace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg.pq import TransactionStatus
-from psycopg.rows import tuple_row
+from psycopg.pq.abc import PGresult
 
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.store.database import Database, Row
 from nexjob_cli.store.postgres import Postgres
 from nexjob_cli.store.postgres_connection import CHANNEL
+from nexjob_cli.store.postgres_wire import Wire
 
 T = TypeVar("T")
 
@@ -37,9 +37,8 @@ class BorrowedPostgres(Postgres):
         if not isinstance(own, Postgres):
             raise InputError(f"connection= needs Postgres, but the jobs are kept in {own.shown}")
         connection: Any = given.connection if isinstance(given, OnLoop) else _blocking_connection(given)
-        super().__init__(connection, own.shown)
-        if isinstance(given, OnLoop):
-            self._cursor = _CursorOnLoop(given)  # type: ignore[assignment]
+        wire = _WireOnLoop(given) if isinstance(given, OnLoop) else _CursorWire(connection)
+        super().__init__(connection, wire, own.shown)
         self.known.update({table: dict(rows) for table, rows in own.known.items()})
         self._own = own
         self._keep = self._undo = ""
@@ -52,9 +51,8 @@ class BorrowedPostgres(Postgres):
         with _turns.setdefault(self._connection, threading.Lock()), super().write():
             yield
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        yield  # the caller's code, with its retries, expects its driver's errors
+    def _fail(self, error: psycopg.Error) -> NoReturn:
+        raise error  # the caller's code, with its retries, expects its driver's errors
 
     def _begin(self, *, write: bool) -> None:
         is_idle = self._connection.pgconn.transaction_status == TransactionStatus.IDLE
@@ -86,35 +84,46 @@ class BorrowedPostgres(Postgres):
                 self.rows(self._undo)
 
 
-class _CursorOnLoop:
-    """As much of a blocking cursor as `Postgres` uses."""
+class _CursorWire(Wire):
+    """Goes through a cursor, which heeds the connection's lock and begins its transaction when it is due."""
 
+    _results: Sequence[PGresult] = ()
+
+    def send(self, statements: bytes) -> None:
+        cursor = psycopg.ClientCursor(self._connection).execute(statements)
+        self._results = _results_of(cursor)
+
+    def receive(self) -> Sequence[PGresult]:
+        results, self._results = self._results, ()
+        return results
+
+
+class _WireOnLoop(_CursorWire):
     def __init__(self, lent: OnLoop) -> None:
-        self._cursor = psycopg.AsyncClientCursor(lent.connection, row_factory=tuple_row)
+        super().__init__(lent.connection)  # type: ignore[arg-type]
+        self._cursor = psycopg.AsyncClientCursor(lent.connection)
         self._loop = lent.loop
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._cursor, name)
+    def send(self, statements: bytes) -> None:
+        self._results = _results_of(self._wait_for(self._cursor.execute(statements)))
 
-    def execute(self, statements: bytes) -> None:
-        self._wait_for(self._cursor.execute(statements))
-
-    def fetchall(self) -> list[Row]:
-        return self._wait_for(self._cursor.fetchall())
-
-    @contextmanager
-    def copy(self, statement: bytes) -> Iterator[SimpleNamespace]:
-        rows: list[Row] = []
-        yield SimpleNamespace(write_row=rows.append)
+    def copy(self, statement: bytes, rows: Iterable[Row]) -> None:
         self._wait_for(self._copy(statement, rows))
 
-    async def _copy(self, statement: bytes, rows: list[Row]) -> None:
+    async def _copy(self, statement: bytes, rows: Iterable[Row]) -> None:
         async with self._cursor.copy(statement) as copy:
             for row in rows:
                 await copy.write_row(row)
 
     def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+def _results_of(cursor: psycopg.Cursor[Any] | psycopg.AsyncCursor[Any]) -> list[PGresult]:
+    results = [cursor.pgresult]
+    while cursor.nextset():
+        results.append(cursor.pgresult)
+    return [result for result in results if result is not None]
 
 
 async def lend(given: Any) -> OnLoop | psycopg.Connection[Any]:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.pq import PGnotify
 
 from nexjob_cli.model.address import is_well_formed, shown
 from nexjob_cli.model.errors import DatabaseError, InputError
@@ -56,12 +56,8 @@ def connect(url: str, patience: float) -> PatientConnection:
         raise explain(error, shown(url), "cannot connect to", hint) from None
     connection.patience = patience
     # A pooler hands one client's notifications to any other, and psycopg would keep them all.
-    connection.add_notify_handler(_ignore)
+    connection.pgconn.notify_handler = None
     return connection
-
-
-def _ignore(_: psycopg.Notify) -> None:
-    pass
 
 
 def explain(error: psycopg.Error, address: str, failure: str = "cannot use", hint: str = "") -> DatabaseError:
@@ -71,24 +67,32 @@ def explain(error: psycopg.Error, address: str, failure: str = "cannot use", hin
 
 class NotifyListener:
     def __init__(
-        self,
-        connection: psycopg.Connection[Any],
-        token: str,
-        explained: Callable[[], AbstractContextManager[None]],
+        self, connection: psycopg.Connection[Any], token: str, fail: Callable[[psycopg.Error], NoReturn]
     ) -> None:
-        connection.remove_notify_handler(_ignore)
-        self._connection = connection
-        self._token = token
-        self._explained = explained
+        self._pgconn = connection.pgconn
+        self._token = token.encode()
+        self._fail = fail
+        self._is_woken = False
+        self._pgconn.notify_handler = self._note  # for those that arrive along with a reply
 
     def fileno(self) -> int:
-        with self._explained():
-            return self._connection.fileno()
+        try:
+            return self._pgconn.socket
+        except psycopg.Error as error:
+            self._fail(error)
 
     def woken(self) -> bool:
-        with self._explained():
-            senders = {notice.payload for notice in self._connection.notifies(timeout=0)}
-        return bool(senders - {self._token})
+        try:
+            self._pgconn.consume_input()
+            while notice := self._pgconn.notifies():
+                self._note(notice)
+        except psycopg.Error as error:
+            self._fail(error)
+        was_woken, self._is_woken = self._is_woken, False
+        return was_woken
 
     def close(self) -> None:
         """Listening ends with the connection."""
+
+    def _note(self, notice: PGnotify) -> None:
+        self._is_woken |= notice.extra != self._token

@@ -1,13 +1,13 @@
 """Turns the store's queries into Postgres statements."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nexjob_cli.model.codec import compact
-from nexjob_cli.store.database import ROWS, Row, row_columns
+from nexjob_cli.store.database import ROWS, row_columns
 from nexjob_cli.store.schema import TABLES
 
 # A queue's tables fill and empty faster than statistics follow, and a plan that suits an empty table
@@ -29,33 +29,32 @@ _LOOKUP = re.compile(r"\b(\w+\.(?:id|job)) = (\w+\.\w+)")
 _TABLE = re.compile(rf"\b(FROM|JOIN|INTO|UPDATE|TABLE|ON)(\s+)({'|'.join(TABLES)})\b(?![.]| =)")
 _PREPARABLE = re.compile(r"\s*(SELECT|WITH|INSERT|UPDATE|DELETE)\b")
 _SHORT_TEXT = 200
+_BETWEEN, _NULL = "\x1f", "\x1e"  # JSON never holds these, so joining it needs no escapes
 _TYPES = {int: "bigint", float: "float8", bytes: "bytea"}
 
 
 class Statement(NamedTuple):
     parts: tuple[str, ...]  # the text around its parameters
-    tables: frozenset[int]  # which parameters are ROWS
-    template: str  # for psycopg to fill in
+    lists: tuple[tuple[int, Callable[[Any], object]], ...]  # which parameters are lists, and how each is sent
+    template: bytes  # with %s for each literal
 
-    def values(self, parameters: Sequence[object]) -> list[object]:
-        return [
-            each
-            if not isinstance(each, list | tuple)
-            else compact(each)
-            if at in self.tables
-            else _array(each)
-            for at, each in enumerate(parameters)
-        ]
+    def values(self, parameters: Sequence[Any]) -> Sequence[object]:
+        if not self.lists:
+            return parameters
+        values = list(parameters)
+        for at, write in self.lists:
+            values[at] = write(values[at])
+        return values
 
 
 class Prepared:
     """The statements that one server process has planned. Planning costs more than running most of them."""
 
     def __init__(self) -> None:
-        self._calls: dict[tuple[object, ...], str] = {}
+        self._calls: dict[tuple[object, ...], bytes] = {}
         self._numbers = count()
 
-    def template(self, sql: str, parameters: Sequence[object]) -> str:
+    def template(self, sql: str, parameters: Sequence[object]) -> bytes:
         key = (sql, *map(type, parameters))
         if call := self._calls.get(key):
             return call
@@ -66,8 +65,8 @@ class Prepared:
         types = ", ".join(_TYPES.get(type(each), "unknown") for each in parameters)
         body = statement.parts[0] + "".join(f"${at}{part}" for at, part in enumerate(statement.parts[1:], 1))
         arguments = f"({','.join(['%s'] * len(parameters))})" if parameters else ""
-        self._calls[key] = call = f"EXECUTE {name}{arguments}"
-        return f"PREPARE {name}{f'({types})' if types else ''} AS {body.replace('%', '%%')};\n{call}"
+        self._calls[key] = call = f"EXECUTE {name}{arguments}".encode()
+        return f"PREPARE {name}{f'({types})' if types else ''} AS {body.replace('%', '%%')};".encode() + call
 
     def forget(self) -> None:
         """After statements were dropped unsent, or one failed, it is unknown which the server has."""
@@ -80,24 +79,26 @@ class Prepared:
 
 @lru_cache(maxsize=1024)
 def translate(sql: str) -> Statement:
-    tables = frozenset(at for at, mark in enumerate(re.findall(r"\?|ROWS\(", sql)) if mark != "?")
+    marks = enumerate(re.findall(r"\bIN \?|\?|ROWS\(", sql))
+    lists = tuple((at, compact if mark == "ROWS(" else _array) for at, mark in marks if mark != "?")
     sql = _TABLE.sub(r"\1\2nexjob.\3", sql).replace("IN ?", "= ANY(?)")
     parts = tuple(ROWS.sub(_json_table, _LOOKUP.sub(r"\1 = ANY(ARRAY[\2])", sql)).split("?"))
-    return Statement(parts, tables, "%s".join(part.replace("%", "%%") for part in parts))
+    return Statement(parts, lists, "%s".join(part.replace("%", "%%") for part in parts).encode())
 
 
-def as_arrays(rows: Sequence[Row]) -> tuple[str, list[object]] | None:
-    """A table of these rows, with a parameter for each column. None where COPY does better."""
-    sources: list[str] = []
-    arrays: list[object] = []
-    for values in zip(*rows, strict=True):
-        sample = next((value for value in values if value is not None), 0)
-        if isinstance(sample, bytes) or (isinstance(sample, str) and len(sample) > _SHORT_TEXT):
-            return None
-        is_text = isinstance(sample, str)
-        sources.append("json_array_elements_text(?::json)" if is_text else "unnest(?::bigint[])")
-        arrays.append(compact(values) if is_text else _numbers(values))
-    return (f"ROWS FROM ({', '.join(sources)})", arrays) if rows else None
+def as_series(values: Sequence[Any]) -> tuple[str, Sequence[object]] | None:
+    """An expression that gives a row for each value, and its parameters. None where COPY does better."""
+    if isinstance(values, range):
+        return "generate_series(?, ?)", (values[0], values[-1])
+    sample = next((value for value in values if value is not None), 0)
+    if isinstance(sample, int):
+        return "unnest(?::bigint[])", (_numbers(values),)
+    if isinstance(sample, bytes) or len(sample) > _SHORT_TEXT or _NULL in values:
+        return None
+    joined = _BETWEEN.join([_NULL if value is None else value for value in values])
+    if joined.count(_BETWEEN) >= len(values):
+        return None
+    return "unnest(string_to_array(?, ?, ?))", (joined, _BETWEEN, _NULL)
 
 
 def _json_table(found: re.Match[str]) -> str:

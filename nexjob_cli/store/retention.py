@@ -59,6 +59,7 @@ def delete(db: Database, ids: Sequence[int]) -> list[int]:
     free = db.ids("SELECT id FROM job WHERE id IN ? FOR UPDATE SKIP LOCKED", ids)
     states: dict[int, State] = dict(db.rows("DELETE FROM ended WHERE job IN ? RETURNING job, state", free))
     gone = sorted(states)
+    db.retire_job_ids()
     rows = db.rows("DELETE FROM job WHERE id IN ? RETURNING id, lane, key, details", gone)
     lanes = lanes_by_id(db, [row[1] for row in rows])
     for job, lane, _, _ in rows:

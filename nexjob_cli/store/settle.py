@@ -52,11 +52,12 @@ def settle(db: Database, node: int, label: str, outcomes: Sequence[Outcome]) -> 
 
 def _fence(db: Database, node: int, outcomes: Sequence[Outcome], settled: Settled) -> Sequence[Outcome]:
     jobs = [outcome.attempt.job for outcome in outcomes]
-    held = "SELECT job FROM live WHERE job IN ? AND node = ?"
-    locked = db.ids(f"{held} FOR UPDATE SKIP LOCKED", jobs, node)
-    if len(locked) == len(jobs):
+    held = "SELECT job FROM live WHERE node = ? AND job IN ?"
+    lock = f"{held} FOR UPDATE SKIP LOCKED"
+    [counts] = db.rows_among(jobs, (f"SELECT count(*) FROM ({lock}) locked", (node,)))
+    if sum(count for (count,) in counts) == len(jobs):
         return outcomes
-    free, still_ours = set(locked), set(db.ids(held, jobs, node))
+    free, still_ours = set(db.ids(lock, node, jobs)), set(db.ids(held, node, jobs))
     for outcome in outcomes:
         if outcome.attempt.job not in free:
             (settled.deferred if outcome.attempt.job in still_ours else settled.discarded).append(outcome)
@@ -66,20 +67,24 @@ def _fence(db: Database, node: int, outcomes: Sequence[Outcome], settled: Settle
 def _succeed(db: Database, label: str, outcomes: Sequence[Outcome]) -> list[int]:
     """A success needs no decision, and so no reading back: this is the path that sets the drain rate."""
     offset = db.clock_offset
-    columns = ["job", "attempts", "started_at", "finished_at"]
-    rows: list[tuple[object, ...]] = [
-        (each.attempt.job, each.attempt.number, each.started_at + offset, each.finished_at + offset)
-        for each in outcomes
-    ]
-    for column, values in (
-        ("result", [each.result for each in outcomes]),
-        ("exit_code", [each.exit_code for each in outcomes]),
-    ):
-        if values.count(None) < len(values):
-            columns.append(column)
-            rows = [(*row, value) for row, value in zip(rows, values, strict=True)]
-    db.insert("ended", columns, rows, {"state": "succeeded", "outcome": "succeeded", "node": label})
-    decided = retire(db, [each.attempt.job for each in outcomes])
+    jobs = [each.attempt.job for each in outcomes]
+    columns: dict[str, Sequence[object]] = {
+        "job": jobs,
+        "started_at": [each.started_at + offset for each in outcomes],
+        "finished_at": [each.finished_at + offset for each in outcomes],
+    }
+    same: dict[str, object] = {"state": "succeeded", "outcome": "succeeded", "node": label}
+    seldom_different: dict[str, Sequence[object]] = {
+        "attempts": [each.attempt.number for each in outcomes],
+        "result": [each.result for each in outcomes],
+        "exit_code": [each.exit_code for each in outcomes],
+    }
+    for name, values in seldom_different.items():
+        if values.count(values[0]) < len(values):
+            columns[name] = values
+        elif values[0] is not None:
+            same[name] = values[0]
+    db.insert_columns("ended", columns, same)
     tasks = Counter([each.attempt.task for each in outcomes])
     for task, count in tasks.items():
         db.count_changes[task.lane, "running"] -= count
@@ -88,6 +93,7 @@ def _succeed(db: Database, label: str, outcomes: Sequence[Outcome]) -> list[int]
         own = outcomes if len(tasks) == 1 else [each for each in outcomes if each.attempt.task.queue == queue]
         durations = [each.finished_at - each.started_at for each in own]
         activity.note(db, queue, "succeeded", durations, sum([each.attempt.waited for each in own]))
+    decided = retire(db, jobs)
     if watched := {task for task in tasks if aftermath.is_watched(task.policy)}:
         aftermath.follow(db, [each.attempt.job for each in outcomes if each.attempt.task in watched])
     return decided

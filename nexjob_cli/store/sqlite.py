@@ -19,7 +19,9 @@ from nexjob_cli.store.sqlite_folder import SideFolder, file_error, refuse_networ
 MEMORY = ":memory:"
 
 _APPLICATION_ID = int.from_bytes(b"nxjb")
-_INSERT_SIZES = (512, 64, 8, 1)  # few, so that their statements stay compiled
+_MOST_ROWS = 512
+# `job_id` is written only when jobs are deleted, which spares every enqueue a page.
+_LAST_JOB_ID = "max(last, coalesce((SELECT max(id) FROM job), 0))"
 _REWRITES = (
     (r"FOR (NO KEY UPDATE|UPDATE|KEY SHARE)( OF \w+)?( SKIP LOCKED)?", ""),
     (r"\bIN \?", "IN (SELECT value FROM json_each(?))"),
@@ -83,8 +85,12 @@ class Sqlite(Database):
             folder.unlock()
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
-        bound = [compact(each) if isinstance(each, list | tuple) else each for each in parameters]
-        return self._run(_translate(sql), bound)
+        statement, takes_lists = _translate(sql)
+        if takes_lists:
+            return self._run(
+                statement, [compact(p) if isinstance(p, list | tuple) else p for p in parameters]
+            )
+        return self._run(statement, parameters)
 
     def execute(self, sql: str, *parameters: object) -> None:
         self.rows(sql, *parameters)
@@ -95,20 +101,23 @@ class Sqlite(Database):
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
-    def insert(
-        self, table: str, columns: Sequence[str], rows: Sequence[Row], same: Mapping[str, object] = {}
+    def insert_columns(
+        self, table: str, columns: Mapping[str, Sequence[Any]], same: Mapping[str, object] = {}
     ) -> None:
         # Many rows to a statement: executemany hands the GIL back and forth for every row.
-        done = 0
-        for size in _INSERT_SIZES:
-            while len(rows) - done >= size:
-                values = [*same.values(), *chain.from_iterable(rows[done : done + size])]
-                self._run(_insert_statement(table, tuple(columns), tuple(same), size), values)
-                done += size
+        values, done = list(chain(*zip(*columns.values(), strict=True))), 0
+        while left := (len(values) - done) // len(columns):
+            size = min(_MOST_ROWS, 1 << (left.bit_length() - 1) // 3 * 3)  # 1, 8, 64: few stay compiled
+            part = values[done : done + size * len(columns)]
+            self._run(_insert_statement(table, (*same, *columns), len(same), size), [*same.values(), *part])
+            done += len(part)
 
     def new_job_ids(self, count: int) -> Sequence[int]:
-        last = self.value("UPDATE job_id SET last = last + ? RETURNING last", count)
-        return range(last - count + 1, last + 1)
+        last = self._run(f"SELECT {_LAST_JOB_ID} FROM job_id")[0][0]
+        return range(last + 1, last + count + 1)
+
+    def retire_job_ids(self) -> None:
+        self._run(f"UPDATE job_id SET last = {_LAST_JOB_ID}")
 
     def now(self) -> int:
         return self._clock()
@@ -199,11 +208,12 @@ class Sqlite(Database):
 
 
 @lru_cache(maxsize=1024)
-def _translate(sql: str) -> str:
+def _translate(sql: str) -> tuple[str, bool]:
+    """The statement, and whether any of its parameters is a list."""
     sql = ROWS.sub(_json_table, sql)
     for pattern, replacement in _REWRITES:
         sql = re.sub(pattern, replacement, sql)
-    return sql
+    return sql, "json_each(?)" in sql
 
 
 def _json_table(found: re.Match[str]) -> str:
@@ -212,9 +222,9 @@ def _json_table(found: re.Match[str]) -> str:
 
 
 @lru_cache(maxsize=256)
-def _insert_statement(table: str, columns: tuple[str, ...], same: tuple[str, ...], size: int) -> str:
-    row = f"({','.join('?' * len(columns))})"
-    return (
-        f"INSERT INTO {table} ({', '.join(same + columns)}) "
-        f"SELECT {'?, ' * len(same)}* FROM (VALUES {','.join([row] * size)})"
-    )
+def _insert_statement(table: str, columns: tuple[str, ...], shared: int, size: int) -> str:
+    """The first `shared` columns take one parameter for all rows."""
+    row = ",".join("?" * (len(columns) - shared))
+    source = f"* FROM (VALUES {','.join([f'({row})'] * size)})" if size > 1 else row
+    # OR FAIL: any failure undoes more than the statement, which so needs no journal of its own.
+    return f"INSERT OR FAIL INTO {table} ({', '.join(columns)}) SELECT {'?, ' * shared}{source}"

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from nexjob_cli.model.errors import BusyError, DatabaseError
 
+_COARSEST_FILE_TIME = 10**9
 _NETWORK_FILE_SYSTEMS = frozenset(
     {
         "nfs",
@@ -37,6 +38,8 @@ class SideFolder:
         self._path = f"{database}-sync"
         self._descriptor: int | None = None
         self._locked = False
+        self._tokens: list[str] = []
+        self._listed_as_of: int | None = None
 
     def lock(self, patience: float) -> None:
         descriptor = self._open()
@@ -61,11 +64,21 @@ class SideFolder:
             fcntl.flock(self._open(), fcntl.LOCK_UN)
 
     def wake(self, sender: str) -> None:
-        with suppress(OSError):
-            for token in os.listdir(self._path):
-                if token != sender:
-                    with suppress(OSError):  # gone, or its pipe is already full of wake-ups
-                        self._nudge(token)
+        for token in self._listeners():
+            if token != sender:
+                with suppress(OSError):  # gone, or its pipe is already full of wake-ups
+                    self._nudge(token)
+
+    def _listeners(self) -> list[str]:
+        try:
+            if (changed_at := os.fstat(self._open()).st_mtime_ns) != self._listed_as_of:
+                # A file's time moves in steps, so a recent one may not show the next change.
+                is_settled = time.time_ns() - changed_at > _COARSEST_FILE_TIME
+                self._tokens = os.listdir(self._path)
+                self._listed_as_of = changed_at if is_settled else None
+        except OSError:
+            return []
+        return self._tokens
 
     def listen(self, token: str) -> "PipeListener":
         path = os.path.join(self._path, token)
@@ -96,7 +109,7 @@ class SideFolder:
             self._descriptor = None
 
     def _nudge(self, token: str, message: bytes = b"!") -> None:
-        pipe = os.open(os.path.join(self._path, token), os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+        pipe = os.open(f"{self._path}/{token}", os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
         try:
             os.write(pipe, message)
         finally:

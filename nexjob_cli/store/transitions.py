@@ -106,12 +106,11 @@ def retire(db: Database, jobs: Sequence[int], unsuccessful: Collection[int] = ()
     """Take jobs that have ended out of `live`, and tell their children. Returns those now decided."""
     finished_parents: Counter[int] = Counter()
     doomed = set()
-    for part in in_parts(jobs):
-        db.execute("DELETE FROM live WHERE job IN ?", part)
-        for parent, child in db.rows("SELECT parent, child FROM edge WHERE parent IN ?", part):
-            finished_parents[child] += 1
-            if parent in unsuccessful:
-                doomed.add(child)
+    db.execute_among(jobs, "DELETE FROM live WHERE job IN ?")
+    for parent, child in db.rows_among(jobs, ("SELECT parent, child FROM edge WHERE parent IN ?", ()))[0]:
+        finished_parents[child] += 1
+        if parent in unsuccessful:
+            doomed.add(child)
     decided = []
     for part in in_parts(sorted(finished_parents)):
         _lock_in_order(db, part)

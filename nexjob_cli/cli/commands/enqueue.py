@@ -107,7 +107,7 @@ def batch(
     _conclude(client, _enqueue_records(client, file, from_record), wait, as_json)
 
 
-def _enqueue_records(client: Client, name: str, to_job: Callable[[object], NewJob]) -> list[int]:
+def _enqueue_records(client: Client, name: str, to_job: Callable[[object], NewJob]) -> Sequence[int]:
     lines = array("Q")
 
     def jobs() -> Iterator[NewJob]:
@@ -128,7 +128,7 @@ def _enqueue_records(client: Client, name: str, to_job: Callable[[object], NewJo
 
     with open_to_read(name) as file, Meter() as meter:
         try:
-            ids = client.enqueue_many(jobs())
+            ids = client.enqueue_packed(jobs())
         except RecordError as error:
             line = lines[error.index]
             which = f", record {error.index + 1}" if lines.count(line) > 1 else ""
