@@ -13,7 +13,7 @@ from nexjob_cli.client.setting import Setting
 from nexjob_cli.model.job import Selection
 from nexjob_cli.model.sights import FailureGroup, Failures, Glance, Graph, Step
 from nexjob_cli.model.times import to_datetime
-from nexjob_cli.store import search, sights
+from nexjob_cli.store import batches, search, sights
 from nexjob_cli.store.database import Database
 
 _MOST_PARENTS = 20
@@ -62,7 +62,8 @@ class BrowsingMethods:
     def graph(self, id: int, queues: Collection[str] = ()) -> Graph:
         """The job's batch, parents and children. With no batch or a large one, the jobs nearest to it."""
         with self._setting.pool.reading() as db:
-            mates = sights.batch_mates(db, job_id(id), _MOST_STEPS + 1)
+            batch = batches.of_job(db, job_id(id))
+            mates = [] if batch is None else batches.some_jobs(db, batch, _MOST_STEPS + 1)
             if not 1 < len(mates) <= _MOST_STEPS:
                 return _explore(db, [id], queues, roams=True)
             parents, children = sights.links(db, [id], _WIDEST_FAN)[id]

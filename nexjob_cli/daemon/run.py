@@ -1,5 +1,6 @@
 """Sets a daemon up, and runs it until it is told to stop."""
 
+import gc
 import logging
 import os
 import time
@@ -31,6 +32,7 @@ log = logging.getLogger("nexjob")
 
 _LEAST_PATIENCE = 3.0
 _REJOIN_PAUSE = 0.5
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class DaemonOptions(NamedTuple):
@@ -110,8 +112,14 @@ def _serve(
         )
         cleanup.callback(executor.close)
         executor.watch(doorbell.fileno(), doorbell.answer)
+        _calm_the_collector()
         supervisor = Supervisor(node, executor, ticker, pulse, around)
         return supervisor.run(), supervisor.file
+
+
+def _calm_the_collector() -> None:
+    """A busy tick makes thousands of objects that die without cycles, and each would be scanned twice."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _kind_of_node() -> type[Node]:

@@ -84,11 +84,11 @@ class Plan:
                 weight += self._add(index, job)
             except InputError as error:
                 raise (RecordError(index, str(error)) if numbered else error) from None
-            if self.size > checks.MAX_BATCH or index >= checks.MAX_BATCH:
+            if len(self._chunk) >= _CHUNK_JOBS or weight > _CHUNK_BYTES or index == checks.MAX_BATCH:
                 checks.batch_size(max(self.size, index + 1))
-            if len(self._chunk) >= _CHUNK_JOBS or weight > _CHUNK_BYTES:
                 yield self._chunk
                 self._chunk, weight = [], 0
+        checks.batch_size(self.size)
         if self._held_back:
             self._refuse_unresolved()
         if self._chunk:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from time import monotonic
 from typing import NamedTuple
 
 from nexjob_cli.model import alerts
@@ -11,10 +13,13 @@ from nexjob_cli.model.declaration import JobsFile
 from nexjob_cli.model.gate import gate
 from nexjob_cli.model.member import Profile
 from nexjob_cli.model.times import SECOND, micros
+from nexjob_cli.node import crowd
+from nexjob_cli.node.crowd import Crowd
 from nexjob_cli.node.limiter import Limiter
 from nexjob_cli.node.picking import Picker, Turns
 from nexjob_cli.node.routes import Route, Routes
 from nexjob_cli.store import claims
+from nexjob_cli.store.claims import Head
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.insertion import Insertion
 from nexjob_cli.store.lanes import lanes_by_id, policies_by_id
@@ -42,6 +47,7 @@ class Claimer:
         self._turns = Turns()
         self._look_again = micros(file.look_again)
         self._foreign: dict[int, _Foreign] = {}
+        self._crowd: Crowd | None = None
         self.refused: dict[int, str] = {}  # by lane
 
     def learn(self, outcomes: Sequence[Outcome], probes: Sequence[tuple[Task, str | None]], now: int) -> None:
@@ -61,14 +67,46 @@ class Claimer:
     def claim(
         self, db: Database, node: int, number: int, profile: Profile, paused: Collection[str], room: Room
     ) -> Claimed:
-        claimed, now = Claimed(), db.now()
+        claimed = Claimed()
+        open_lanes = partial(self._open_lanes, db, profile, paused, claimed)
+        known = self._crowd
+        if (
+            known
+            and (left := known.expires_at - monotonic()) > 0
+            and (heads := known.best(db, sum(room) or 1))
+        ):
+            self._pick(db, node, number, room, heads, open_lanes(heads), claimed)
+            claimed.look_at.append(db.now() + micros(left))  # for lanes that have had jobs only since
+            claimed.has_more = True
+            return claimed
+        began = monotonic()
         heads = claims.heads(db)
-        ready = [head.lane for head in heads]
+        routes = open_lanes(heads)
+        self._pick(db, node, number, room, heads, routes, claimed)
+        self._crowd = Crowd(db, heads, routes, began) if len(routes) >= crowd.FEWEST else None
+        return claimed
+
+    def _open_lanes(
+        self, db: Database, profile: Profile, paused: Collection[str], claimed: Claimed, heads: Sequence[Head]
+    ) -> dict[int, Route]:
+        ready, now = [head.lane for head in heads], db.now()
         lanes = lanes_by_id(db, ready)
         served = [self._routes.of(lane, lanes[lane]) for lane in ready if profile.serves(lanes[lane])]
-        routes = {route.id: opened for route in served if (opened := self._open(route, paused, now, claimed))}
+        return {route.id: opened for route in served if (opened := self._open(route, paused, now, claimed))}
+
+    def _pick(
+        self,
+        db: Database,
+        node: int,
+        number: int,
+        room: Room,
+        heads: Sequence[Head],
+        routes: dict[int, Route],
+        claimed: Claimed,
+    ) -> None:
         if not routes:
-            return claimed
+            return
+        now = db.now()
 
         def take(jobs: list[int]) -> None:
             claimed.attempts += self._attempts(db, routes, jobs, claims.take(db, jobs, node, number, now))
@@ -80,7 +118,6 @@ class Claimer:
         claimed.has_more = limiter.was_contended
         claimed.passed_over, claimed.was_full = picker.passed_over, picker.is_full
         self._announce_starts(db, routes, claimed, now)
-        return claimed
 
     def _open(self, route: Route, paused: Collection[str], now: int, claimed: Claimed) -> Route | None:
         if route.refusal:

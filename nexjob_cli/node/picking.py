@@ -4,8 +4,9 @@ Higher queues go first, and equal ones take turns. Within a queue higher priorit
 take turns, and a group's jobs go oldest first, across all of the queue's lanes.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby, repeat, zip_longest
 
@@ -18,6 +19,8 @@ from nexjob_cli.store.claims import Head, Stream
 from nexjob_cli.store.database import Database
 
 _MOST_CONTESTS = 10_000
+# In one look. Only the briefest jobs are claimed in greater numbers, and a turn is then a few of them.
+_MOST_TURNS = 250
 _BUSY_STREAM = 200  # jobs in one look
 _FLOORS_LAST = SECOND // 4
 
@@ -108,15 +111,15 @@ class Picker:
             if all(self._routes[head.lane].solo for head in level):
                 count = min(count, self._most_that_could_start(level))
             contest = (queue, level[0].priority, self._open_limits(level))
-            groups = self._next_groups(self._turns.group.get(contest), level, count) if count else {}
+            turns = min(count, max(_MOST_TURNS, self._slots))
+            groups = self._next_groups(self._turns.group.get(contest), level, turns) if turns else {}
             if not groups:
                 break
             # A group's oldest jobs may lie in any of its lanes. Look a little way into each, then further:
             # at least two jobs, or a lane with just one could not be told from one that has more.
             each = _share(count, len(groups))
             limit = min(each, max(2, _share(reach * each, max(map(len, groups.values())))))
-            floors = {stream: self._turns.floors.get(stream, 0) for stream in chain(*groups.values())}
-            peeked = claims.peek(self._db, floors, limit, self._now)
+            peeked = claims.peek(self._db, [*chain(*groups.values())], self._turns.floors, limit, self._now)
             chosen, last = self._choose([_line(streams, peeked, limit) for streams in groups.values()], count)
             if last is not None:
                 self._turns.group[contest] = last
@@ -129,21 +132,21 @@ class Picker:
     def _next_groups(self, last: str | None, level: Sequence[Head], count: int) -> dict[str, list[Stream]]:
         """Up to `count` groups, whose turn comes next, with their streams."""
         full = self._limiter.full_groups(self._routes[level[0].lane])
-        streams = defaultdict(list)
+        streams: dict[str, list[Stream]] = {}
         for head in level:
-            for group in self._groups_of(head, last, count + len(full) + len(self._spent)):
-                stream = Stream(head.lane, head.priority, group)
-                if group not in full and stream not in self._spent:
-                    streams[group].append(stream)
+            lane, priority = head[:2]
+            for group in self._groups_of(head, last, count + len(full) + len(self._spent)) - full:
+                if (stream := (lane, priority, group)) not in self._spent:
+                    streams.setdefault(group, []).append(stream)
         return {group: streams[group] for group in _in_turn(streams, last)[:count]}
 
     def _groups_of(self, head: Head, last: str | None, limit: int) -> set[str]:
         if not head.grouped:
             return {""}
-        following = [] if last is None else claims.groups_from(self._db, head, last + "\x01", limit)
-        if len(following) < limit:
-            following += claims.groups_from(self._db, head, "", limit - len(following))
-        return set(following)
+        found = [] if last is None else claims.groups_between(self._db, head, last + "\x01", None, limit)
+        if len(found) < limit:
+            found += claims.groups_between(self._db, head, "", last, limit - len(found))
+        return set(found)
 
     def _choose(self, lines: list[list[tuple[int, Stream]]], count: int) -> tuple[list[int], str | None]:
         """The jobs, and the last group to be served before a full limit cost another its turn."""
@@ -151,7 +154,8 @@ class Picker:
         in_turn = lines[0] if len(lines) == 1 else list(filter(None, chain(*zip_longest(*lines))))
         chosen: list[int] = []
         for job, stream in in_turn:
-            route = self._routes[stream.lane]
+            lane, _, group = stream
+            route = self._routes[lane]
             if not route.solo:
                 if self._ahead:
                     self._ahead -= 1
@@ -162,15 +166,15 @@ class Picker:
             elif not self._slots and not route.is_spare:
                 self._ahead = 0  # it needs a worker to itself, and nothing behind it may keep them all busy
                 break
-            elif self._limiter.admit(route, stream.group, job):
+            elif self._limiter.admit(route, group, job):
                 self._slots -= not route.is_spare
             else:
                 self._spent.add(stream)
-                is_fair = is_fair and self._may_start(stream.lane)
+                is_fair = is_fair and self._may_start(lane)
                 continue
             chosen.append(job)
             if is_fair:
-                last = stream.group
+                last = group
             if len(chosen) == count:
                 break
         return chosen, last
@@ -207,15 +211,17 @@ def _line(
     streams: Sequence[Stream], peeked: Mapping[Stream, list[int]], limit: int
 ) -> list[tuple[int, Stream]]:
     """A group's jobs, oldest first, as far as it is certain that none was missed."""
-    pairs: Iterator[tuple[int, Stream]] = chain(*(zip(peeked[each], repeat(each)) for each in streams))
     if len(streams) == 1:
-        return list(pairs)
+        return list(zip(peeked[streams[0]], repeat(streams[0])))
+    pairs = chain(*[zip(peeked[each], repeat(each)) for each in streams])
     horizon = min((peeked[each][-1] for each in streams if len(peeked[each]) == limit), default=float("inf"))
     return sorted(pair for pair in pairs if pair[0] <= horizon)
 
 
 def _in_turn(names: Mapping[str, object], last: str | None) -> list[str]:
-    return sorted(names, key=lambda name: (last is not None and name <= last, name))
+    ordered = sorted(names)
+    served = 0 if last is None else bisect_right(ordered, last)
+    return ordered[served:] + ordered[:served]
 
 
 def _share(total: int, among: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nexjob_cli.model.declaration import DAY, JobsFile
 from nexjob_cli.model.times import micros
-from nexjob_cli.store import activity, publishing, relatives, retention, tally
+from nexjob_cli.store import activity, batches, publishing, relatives, retention, tally
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.lanes import lanes_by_id
 from nexjob_cli.store.retention import Finished
@@ -72,8 +72,9 @@ class Sweeper:
         return None if len(chunk) < _CHUNK or is_past_the_old else chunk[-1].job
 
     def _unneeded(self, db: Database, old: Sequence[Finished]) -> list[int]:
-        for batch in {each.batch for each in old if each.batch} - self._unfinished_batches.keys():
-            self._unfinished_batches[batch] = retention.is_batch_unfinished(db, batch)
+        if unmet := {each.batch for each in old if each.batch} - self._unfinished_batches.keys():
+            unfinished = batches.unfinished(db, unmet)
+            self._unfinished_batches |= {batch: batch in unfinished for batch in unmet}
         jobs = [
             each.job
             for each in old

@@ -14,9 +14,10 @@ _TOP = f"""
     SELECT (lane << 34) + (priority + {2**31}) * 4 + CASE WHEN grp = '' THEN 0 ELSE 2 END
     FROM {_QUEUED} AND {{}} ORDER BY lane DESC, priority DESC, grp DESC LIMIT 1
 """
+_PRIORITY = f"(top >> 2 & {2**32 - 1}) - {2**31}"
 _WITH_LOWER = f"""
     top + coalesce((
-        SELECT 1 FROM {_QUEUED} AND lane = top >> 34 AND priority < (top >> 2 & {2**32 - 1}) - {2**31}
+        SELECT 1 FROM {_QUEUED} AND lane = top >> 34 AND priority < {_PRIORITY}
         ORDER BY priority DESC LIMIT 1
     ), 0)
 """
@@ -43,12 +44,7 @@ class Head(NamedTuple):
     has_lower: bool  # whether the lane has jobs of a lower priority too
 
 
-class Stream(NamedTuple):
-    """Jobs that start strictly oldest first."""
-
-    lane: int
-    priority: int
-    group: str
+Stream = tuple[int, int, str]  # lane, priority and group: jobs that start strictly oldest first
 
 
 def heads(db: Database) -> list[Head]:
@@ -80,12 +76,28 @@ def heads_below(db: Database, exhausted: Sequence[Head]) -> list[Head]:
     return [_unpack(each) for each in packed]
 
 
+def fronts(db: Database, lanes: Sequence[int]) -> list[tuple[Head, int]]:
+    """The heads of those lanes that have queued jobs, each with its oldest job that has no group, or 0."""
+    rows = db.rows(
+        f"""
+        WITH hop(top) AS MATERIALIZED (SELECT ({_TOP.format("lane = w.lane")}) FROM ROWS(lane bigint) w)
+        SELECT {_WITH_LOWER}, coalesce((
+            SELECT job FROM {_QUEUED} AND lane = top >> 34 AND priority = {_PRIORITY} AND grp <= ''
+            ORDER BY grp, job LIMIT 1
+        ), 0)
+        FROM hop WHERE top IS NOT NULL
+        """,
+        [(lane,) for lane in lanes],
+    )
+    return [(_unpack(packed), oldest) for packed, oldest in rows]
+
+
 def _unpack(packed: int) -> Head:
     return Head(packed >> 34, (packed >> 2) % 2**32 - 2**31, bool(packed & 2), bool(packed & 1))
 
 
-def groups_from(db: Database, head: Head, first: str, limit: int) -> list[str]:
-    """The lane's groups at that priority, in order, from `first` on."""
+def groups_between(db: Database, head: Head, first: str, last: str | None, limit: int) -> list[str]:
+    """The lane's groups at that priority from `first` on, in no set order. It may go one beyond `last`."""
     same = f"SELECT grp FROM {_QUEUED} AND lane = ? AND priority = ?"
     found = db.value(
         f"""
@@ -93,24 +105,21 @@ def groups_from(db: Database, head: Head, first: str, limit: int) -> list[str]:
             SELECT ({same} AND grp >= ? ORDER BY grp LIMIT 1), 1
             UNION ALL
             SELECT ({same} AND grp > hop.grp ORDER BY grp LIMIT 1), hops + 1
-            FROM hop WHERE hop.grp IS NOT NULL AND hops < ?
+            FROM hop WHERE hop.grp IS NOT NULL AND hops < ? AND (hop.grp < ?) IS NOT false
         )
         SELECT CAST(json_agg(grp) AS text) FROM hop WHERE grp IS NOT NULL
         """,
-        head.lane,
-        head.priority,
-        first,
-        head.lane,
-        head.priority,
-        limit,
+        *(head.lane, head.priority, first),
+        *(head.lane, head.priority, limit, last),
     )
-    return sorted(json.loads(found or "[]"))
+    return json.loads(found) if found else []
 
 
-def peek(db: Database, floors: Mapping[Stream, int], limit: int, now: int) -> dict[Stream, list[int]]:
+def peek(
+    db: Database, streams: Sequence[Stream], floors: Mapping[Stream, int], limit: int, now: int
+) -> dict[Stream, list[int]]:
     """Lock each stream's oldest jobs above its floor, passing over those that another node is looking at."""
     # Ordered by group too, so that no plan can walk the primary key through other lanes' jobs.
-    streams = list(floors)
     rows = db.rows(
         f"""
         WITH s AS MATERIALIZED (
@@ -125,11 +134,12 @@ def peek(db: Database, floors: Mapping[Stream, int], limit: int, now: int) -> di
         )
         FROM s
         """,
-        [(place, *stream, floors[stream]) for place, stream in enumerate(streams)],
+        [(place, *stream, floors.get(stream, 0)) for place, stream in enumerate(streams)],
         now,
         limit,
     )
-    return {streams[place]: sorted(json.loads(jobs or "[]")) for place, jobs in rows}
+    lines = json.loads(f"[{','.join([jobs or '[]' for _, jobs in rows])}]")
+    return {streams[row[0]]: sorted(line) for row, line in zip(rows, lines, strict=True)}
 
 
 class Taken(NamedTuple):

@@ -10,7 +10,7 @@ from nexjob_cli.model.decide import wake_at
 from nexjob_cli.model.draft import Draft, Stencil
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.job import State
-from nexjob_cli.store import keys
+from nexjob_cli.store import batches, keys
 from nexjob_cli.store.database import Database, Row, in_parts
 from nexjob_cli.store.lanes import lane_ids, policy_ids
 
@@ -100,17 +100,22 @@ class Insertion:
         own: dict[str, Sequence[object]] = {"id": new.jobs, "input": [draft.input for draft in new.drafts]}
         if self._one_batch:
             self._batch = self._batch or new.jobs[0]
-        elif named := {draft.step_of for draft in new.drafts if draft.step_of}:
+            batches.add(self._db, self._batch, new.jobs)
+        elif any(draft.step_of or draft.stencil.batch for draft in new.drafts):
             # A workflow's batch is known by the id of the job that was asked for.
-            batches = {draft: job for job, draft in new.pairs() if draft in named}
-            own["batch"] = [batches.get(draft.step_of or draft, draft.stencil.batch) for draft in new.drafts]
-        self._insert("job", own, _JOB_COLUMNS, {each: self._job_values(each) for each in new.counts}, new)
+            named = {draft.step_of for draft in new.drafts}
+            ids = {draft: job for job, draft in new.pairs() if draft in named}
+            own["batch"] = each = [
+                ids.get(draft.step_of or draft, draft.stencil.batch) for draft in new.drafts
+            ]
+            batches.add_each(self._db, each, new.jobs)
+        self._insert("job", own, _JOB_COLUMNS, {s: self._job_values(s) for s in new.counts}, new)
 
     def _job_values(self, s: Stencil) -> Row:
         return (
             *(self._lanes[s.lane], self._policies[s.policy], self._now, s.run_at, s.deadline, s.schedule),
             *(s.scheduled_for, s.requeued_from, s.unique_for or None, s.priority or None, s.group or None),
-            *(None if s.when == "success" else s.when, s.key, s.command, s.details, s.batch or self._batch),
+            *(None if s.when == "success" else s.when, s.key, s.command, s.details, self._batch),
         )
 
     def _insert_roots(self, roots: _New) -> None:
@@ -172,11 +177,11 @@ class Insertion:
         """Most columns are the same for all jobs of a chunk. Those are sent once, and nulls not at all."""
         first = shared[new.stencils[0]]
         if len(shared) > 1:
-            rows = set(shared.values())
+            columns = enumerate(zip(*shared.values(), strict=True))
             own = {
-                name: [shared[stencil][at] for stencil in new.stencils]
-                for at, name in enumerate(shared_columns)
-                if any(values[at] != first[at] for values in rows)
+                shared_columns[at]: [shared[stencil][at] for stencil in new.stencils]
+                for at, values in columns
+                if values.count(first[at]) < len(values)
             } | dict(own)
         pairs = zip(shared_columns, first, strict=True)
         same = {name: value for name, value in pairs if value is not None and name not in own}

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from nexjob_cli.model.codec import decode, encode
 from nexjob_cli.model.lane import Lane
 from nexjob_cli.model.policy import Policy
+from nexjob_cli.store import batches
 from nexjob_cli.store.database import Database
 
 _LANE_ROWS = "ROWS(app text, queue text, kind text, name text, version integer, solo integer, host text)"
@@ -60,16 +61,10 @@ def matching_lanes(
 
 def lanes_of_batch(db: Database, job: int) -> list[Lane]:
     """Of the job and all that was enqueued with it."""
-    ids = db.ids(
-        """
-        SELECT lane FROM job WHERE id = ?
-        UNION SELECT lane FROM job WHERE batch = (SELECT batch FROM job WHERE id = ?)
-        """,
-        job,
-        job,
-    )
+    batch = batches.of_job(db, job)
+    ids = db.ids("SELECT lane FROM job WHERE id = ?", job) if batch is None else batches.lanes(db, batch)
     lanes = lanes_by_id(db, ids)
-    return [lanes[each] for each in ids]
+    return [lanes[each] for each in sorted(ids)]
 
 
 def policy_ids(db: Database, policies: Collection[Policy]) -> Mapping[Policy, int]:

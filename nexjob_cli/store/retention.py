@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from nexjob_cli.model.job import State
+from nexjob_cli.store import batches
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.lanes import lanes_by_id
 
@@ -36,13 +37,6 @@ def still_stored(db: Database, ids: Sequence[int]) -> set[int]:
     return set(db.ids("SELECT id FROM job WHERE id IN ?", ids)) if ids else set()
 
 
-def is_batch_unfinished(db: Database, batch: int) -> bool:
-    sql = (
-        "SELECT 1 FROM job j CROSS JOIN live l WHERE j.batch = ? AND l.job = j.id ORDER BY j.id DESC LIMIT 1"
-    )
-    return bool(db.value(sql, batch))
-
-
 def latest_runs(db: Database, lanes: Collection[int]) -> set[int]:
     """The latest job that ran in each lane, and the latest that succeeded."""
     latest = """
@@ -60,12 +54,12 @@ def delete(db: Database, ids: Sequence[int]) -> list[int]:
     states: dict[int, State] = dict(db.rows("DELETE FROM ended WHERE job IN ? RETURNING job, state", free))
     gone = sorted(states)
     db.retire_job_ids()
-    rows = db.rows("DELETE FROM job WHERE id IN ? RETURNING id, lane, key, details", gone)
+    rows = db.rows("DELETE FROM job WHERE id IN ? RETURNING id, lane, key, details, batch", gone)
     lanes = lanes_by_id(db, [row[1] for row in rows])
-    for job, lane, _, _ in rows:
+    for job, lane, *_ in rows:
         db.count_changes[lane, states[job]] -= 1
     if tags := [
-        (tag, job) for job, _, _, details in rows for tag in json.loads(details or "{}").get("tags", ())
+        (tag, job) for job, _, _, details, _ in rows for tag in json.loads(details or "{}").get("tags", ())
     ]:
         # Without the casts, SQLite looks up only the name, and reads every job that shares the tag.
         db.execute(
@@ -76,7 +70,7 @@ def delete(db: Database, ids: Sequence[int]) -> list[int]:
             """,
             tags,
         )
-    if keys := [(lanes[lane].app, key, job) for job, lane, key, _ in rows if key]:
+    if keys := [(lanes[lane].app, key, job) for job, lane, key, *_ in rows if key]:
         db.execute(
             """
             DELETE FROM job_key WHERE (app, key) IN (
@@ -86,6 +80,8 @@ def delete(db: Database, ids: Sequence[int]) -> list[int]:
             """,
             keys,
         )
+    if thinned := {batch for *_, batch in rows if batch}:
+        batches.drop_empty_spans(db, thinned)
     for table in ("attempt", "output", "scratch"):
         db.execute(f"DELETE FROM {table} WHERE job IN ?", gone)
     for end in ("parent", "child"):

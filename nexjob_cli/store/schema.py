@@ -57,9 +57,16 @@ CREATE TABLE job (
     input text
 );
 CREATE INDEX job_by_lane ON job (lane, id) WHERE lane IS NOT NULL;  -- partial: never picked to find an id
-CREATE INDEX job_by_batch ON job (batch, id) WHERE batch IS NOT NULL;
 CREATE INDEX job_by_occurrence ON job (schedule, scheduled_for) WHERE schedule IS NOT NULL;
 CREATE INDEX job_by_original ON job (requeued_from) WHERE requeued_from IS NOT NULL;
+
+-- Between them, a batch's spans of ids cover all of its jobs.
+CREATE TABLE batch_span (
+    batch bigint NOT NULL,
+    low bigint NOT NULL,
+    high bigint NOT NULL,
+    PRIMARY KEY (batch, low)
+) /* WITHOUT ROWID */;
 
 -- Pages are left half empty, so that a claim's new version of a row fits beside the old one.
 CREATE TABLE live (

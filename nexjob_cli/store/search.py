@@ -8,8 +8,8 @@ from typing import NamedTuple
 from nexjob_cli.model.checks import MAX_ID
 from nexjob_cli.model.job import FINAL_STATES, UNFINISHED_STATES, Selection, State
 from nexjob_cli.model.times import SECOND
-from nexjob_cli.store import tally
-from nexjob_cli.store.database import Database
+from nexjob_cli.store import batches, tally
+from nexjob_cli.store.database import Database, Query
 from nexjob_cli.store.jobs import SHOWN_STATE
 from nexjob_cli.store.lanes import matching_lanes
 
@@ -29,9 +29,11 @@ class _Start(NamedTuple):
     lead: tuple[str, object] | None = None  # the index's column before the id, and its value
     condition: str = "true"
     parameters: tuple[object, ...] = ()
+    within: batches.Span = batches.Span(1, MAX_ID - 1)
 
     def walk(self, floor: int, before: int) -> tuple[str, tuple[object, ...], str]:
         """A condition, its parameters and an order, which between them fit only the intended index."""
+        floor, before = max(floor, self.within.low - 1), min(before, self.within.high + 1)
         if self.lead is None:
             return f"{self.id} > ? AND {self.id} < ?", (floor, before), f"{self.id} DESC"
         column, value = self.lead
@@ -41,7 +43,7 @@ class _Start(NamedTuple):
 
 
 def newest(db: Database, selection: Selection, limit: int, before: int | None = None) -> list[int]:
-    conditions: list[tuple[str, tuple[object, ...]]] = []
+    conditions: list[Query] = []
     lanes = None
     if selection.queues or selection.name is not None or selection.app is not None:
         lanes = matching_lanes(db, queues=selection.queues, name=selection.name, app=selection.app)
@@ -54,32 +56,45 @@ def newest(db: Database, selection: Selection, limit: int, before: int | None = 
     if selection.states:
         conditions.append((f"{SHOWN_STATE} IN ?", (db.now(), selection.states)))
     if selection.batch is not None:
-        conditions.append(("j.batch + 0 = ?", (selection.batch,)))
+        conditions.append(("j.batch = ?", (selection.batch,)))
     if selection.since is not None:
         conditions.append(("j.created_at >= ?", (selection.since,)))
-    conditions += [
-        ("(SELECT 1 FROM tag WHERE name = ? AND job = j.id) = 1", (tag,)) for tag in selection.tags
-    ]
     floor = 0 if selection.since is None else _last_id_before(db, selection.since - _ID_DISORDER)
-    found: set[int] = set()
+    found: list[int] = []
     for start in _starts(db, selection, lanes):
-        span, bounds, order = start.walk(floor, before or MAX_ID)
-        found.update(
-            db.ids(
-                f"""
-                SELECT {start.id} FROM {start.table} s CROSS JOIN job j
-                LEFT JOIN live l ON l.job = j.id LEFT JOIN ended e ON e.job = j.id
-                WHERE j.id = {start.id} AND {span} AND {start.condition}
-                {"".join(f" AND {condition}" for condition, _ in conditions)}
-                ORDER BY {order} LIMIT ?
-                """,
-                *bounds,
-                *start.parameters,
-                *(parameter for _, parameters in conditions for parameter in parameters),
-                limit,
-            )
-        )
-    return nlargest(limit, found)
+        floor = max(floor, found[-1]) if found and len(found) == limit else floor
+        if start.within.high > floor and start.within.low < (before or MAX_ID):
+            more = _walk(db, start, selection.tags, conditions, floor, before or MAX_ID, limit)
+            found = nlargest(limit, {*found, *more})
+    return found
+
+
+def _walk(
+    db: Database,
+    start: _Start,
+    tags: Sequence[str],
+    conditions: Sequence[Query],
+    floor: int,
+    before: int,
+    limit: int,
+) -> list[int]:
+    span, bounds, order = start.walk(floor, before)
+    # Asked of the index's own row, so that a job without the tag is never read.
+    has_tag = f"(SELECT 1 FROM tag WHERE name = ? AND job = {start.id}) = 1"
+    conditions = [*((has_tag, (tag,)) for tag in tags if start.lead != ("s.name", tag)), *conditions]
+    return db.ids(
+        f"""
+        SELECT {start.id} FROM {start.table} s CROSS JOIN job j
+        LEFT JOIN live l ON l.job = j.id LEFT JOIN ended e ON e.job = j.id
+        WHERE j.id = {start.id} AND {span} AND {start.condition}
+        {"".join(f" AND {condition}" for condition, _ in conditions)}
+        ORDER BY {order} LIMIT ?
+        """,
+        *bounds,
+        *start.parameters,
+        *(parameter for _, parameters in conditions for parameter in parameters),
+        limit,
+    )
 
 
 def pages(db: Database, selection: Selection) -> Iterator[list[int]]:
@@ -98,12 +113,14 @@ def _starts(db: Database, selection: Selection, lanes: Sequence[int] | None) -> 
     if selection.ids is not None:
         return [_Start("job", "s.id", None, "s.id IN ?", (selection.ids,))]
     leads = [_Start("tag", "s.job", ("s.name", tag)) for tag in selection.tags]
-    if selection.batch is not None:
-        leads.insert(0, _Start("job", "s.id", ("s.batch", selection.batch)))
-    if len(leads) == 1 and not selection.states and lanes is None:
+    if len(leads) == 1 and not selection.states and lanes is None and selection.batch is None:
         return leads
     # Each way in, with how many rows it may have to read.
     ways = [(_size(db, start), [start]) for start in leads]
+    if selection.batch is not None:
+        spans = batches.spans(db, selection.batch)
+        size = sum(span.high - span.low + 1 for span in spans)
+        ways.insert(0, (size, [_Start("job", "s.id", within=span) for span in spans]))
     if selection.states or lanes is not None:
         by_lane = tally.by_lane(db)
         everywhere: Counter[State] = Counter()
@@ -121,7 +138,7 @@ def _starts(db: Database, selection: Selection, lanes: Sequence[int] | None) -> 
 
 
 def _size(db: Database, start: _Start) -> int:
-    """Exact for a small tag or batch, and a guess for any other."""
+    """Exact for a small tag, and a guess for any other."""
     span, bounds, order = start.walk(0, MAX_ID)
     sql = f"SELECT count(*) FROM (SELECT 1 FROM {start.table} s WHERE {span} ORDER BY {order} LIMIT ?) few"
     size: int = db.value(sql, *bounds, _COUNTED)

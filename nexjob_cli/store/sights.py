@@ -38,14 +38,6 @@ def links(db: Database, ids: Sequence[int], most: int) -> dict[int, tuple[list[i
     }
 
 
-def batch_mates(db: Database, job: int, most: int) -> list[int]:
-    if (batch := db.value("SELECT batch FROM job WHERE id = ?", job)) is None:
-        return []
-    # Given `batch = ?`, Postgres may instead walk every job in the order of ids.
-    sql = "SELECT id FROM job WHERE batch >= ? AND batch <= ? ORDER BY batch, id LIMIT ?"
-    return sorted(db.ids(sql, batch, batch, most))
-
-
 def unfinished_parents(db: Database, ids: Sequence[int]) -> dict[int, int]:
     """How many each job still waits for."""
     return dict(db.rows("SELECT job, pending FROM live WHERE job IN ? AND pending > 0", ids))
