@@ -44,7 +44,7 @@ class Command(Child):
         self._follow_output()
         self.started_at = at
         self._turn_to(self._attempt)  # the timeout counts from here
-        if self._attempt.task.limited:
+        if self._attempt.task.rated:
             self.site.news.report.starts.append((self._attempt, at))
 
     def on_refused(self, step: int, reason: str) -> None:

@@ -28,7 +28,7 @@ def run_inline(attempt: Attempt, *, key_prefix: str, now: Callable[[], int]) -> 
     report = _run_command(attempt) if is_command else _run_function(attempt, key_prefix)
     (outcome,) = report.outcomes
     outcome.started_at, outcome.finished_at = outcome.started_at and began, now()
-    report.starts = [(attempt, began)] if outcome.started_at and attempt.task.limited else []
+    report.starts = [(attempt, began)] if outcome.started_at and attempt.task.rated else []
     return report
 
 

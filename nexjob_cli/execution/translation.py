@@ -41,7 +41,7 @@ def spec_of(task: Task, key_prefix: str) -> Spec:
         key_prefix,
         launch.middleware,
         upgrades,
-        task.limited,
+        task.rated,
         isinstance(task, Probe),
     )
 

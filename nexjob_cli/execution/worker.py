@@ -150,7 +150,7 @@ class Worker(Child):
             self._turn_to(attempt)  # the timeout counts from here, after the imports
             self.started_at = started
             self._loaded_at = self._loaded_at or started
-            if attempt.task.limited:
+            if attempt.task.rated:
                 news.report.starts.append((attempt, started))
         elif kind == wire.SUCCEEDED:
             self._finish(

@@ -31,7 +31,8 @@ class Task:
     version: int = 1  # of the input; upgrades from this version on apply
     solo: bool = True  # must start at once on a slot of its own, never wait behind another attempt
     spare: bool = False  # an alert: it starts even when every slot is taken, and takes none
-    limited: bool = False  # holds a limit, so the moment it starts is reported
+    limited: bool = False  # holds a limit
+    rated: bool = False  # that limit is a rate, so the moment it starts is reported
     exclusive: bool = False  # holds a concurrency slot, so it must stop before the node's lease ends
 
 
@@ -93,7 +94,7 @@ class Report:
     chunks: list[Chunk] = field(default_factory=list)
     progress: list[Progress] = field(default_factory=list)
     checkpoints: list[Checkpoint] = field(default_factory=list)
-    starts: list[tuple[Attempt, int]] = field(default_factory=list)  # of `limited` tasks only
+    starts: list[tuple[Attempt, int]] = field(default_factory=list)  # of `rated` tasks only
     probes: list[tuple[Task, str | None]] = field(default_factory=list)  # why it is still foreign, or None
 
 

@@ -66,6 +66,8 @@ def give_up(
     policies = policies_by_id(db, [row[3] for row in rows])
     outcomes = []
     for job, number, lane, policy, claimed_at in rows:
-        task = Task(lanes[lane].name, lanes[lane].queue, policies[policy], Launch("/"), lane, limited=True)
+        task = Task(
+            lanes[lane].name, lanes[lane].queue, policies[policy], Launch("/"), lane, limited=True, rated=True
+        )
         outcomes.append(Outcome(Attempt(job, number, task), kind, claimed_at - db.clock_offset, error=error))
     return settle(db, node, label, outcomes)

@@ -77,6 +77,7 @@ class Routes:
                 solo=route.solo,
                 spare=route.is_spare,
                 limited=by_group or bool(rules.limits),
+                rated=any(limit.period is not None for limit in rules.limits),
                 exclusive=by_group or any(limit.period is None for limit in rules.limits),
             )
         return route.tasks[policy_id]

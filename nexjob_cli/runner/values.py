@@ -33,9 +33,11 @@ def to_json(value: object) -> str:
 def to_limited_json(value: object, what: str) -> str:
     """As `to_json`, but also refuses what is too large or too deep to store. `what` names it in errors."""
     text = to_json(value)
+    if len(text) <= 2 * MAX_JSON_DEPTH:  # too short to pass any limit
+        return text
     if len(text) > MAX_JSON_BYTES and _is_too_large(text):
         raise ValueError(f"{what} is {len(text):,} bytes of JSON, over the limit of 1 MiB")
-    if len(text) > 2 * MAX_JSON_DEPTH and _too_deep(text):
+    if _too_deep(text):
         raise ValueError(f"{what} is nested deeper than the limit of {MAX_JSON_DEPTH}")
     if len(text) > MAX_DIGITS and _has_long_number(text):
         raise ValueError(f"{what} holds a number of over {MAX_DIGITS:,} digits; use a string")

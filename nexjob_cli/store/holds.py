@@ -58,7 +58,9 @@ def release(db: Database, outcomes: Sequence[Outcome]) -> None:
     starts = [
         (each.attempt.job, each.started_at + db.clock_offset if each.started_at and each.finished_at else now)
         for each in outcomes
-        if each.kind not in ("released", "foreign")
+        if each.attempt.task.rated and each.kind not in ("released", "foreign")
     ]
-    started(db, starts)
+    if starts:
+        started(db, starts)
+    db.wake_after_commit = True
     db.execute(f"DELETE FROM hold WHERE job IN ? AND until = {_FOREVER}", [o.attempt.job for o in outcomes])

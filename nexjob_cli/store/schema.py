@@ -68,7 +68,7 @@ CREATE TABLE batch_span (
     PRIMARY KEY (batch, low)
 ) /* WITHOUT ROWID */;
 
--- Pages are left half empty, so that a claim's new version of a row fits beside the old one.
+-- The key's pages are left half empty, so that a claim's entry for a row fits beside the old one.
 CREATE TABLE live (
     job bigint PRIMARY KEY WITH (fillfactor = 45),
     lane bigint NOT NULL,
@@ -88,7 +88,7 @@ CREATE TABLE live (
     grp text COLLATE "C" NOT NULL,
     run_when text,
     cancel text
-) WITH (fillfactor = 45);
+);
 CREATE INDEX live_ready ON live (lane, priority, grp, job) WHERE state = 'queued';
 CREATE INDEX live_by_state ON live (state, job) WHERE state <> 'queued';
 CREATE INDEX live_waking ON live (wake_at) WHERE wake_at IS NOT NULL;

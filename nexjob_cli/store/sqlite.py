@@ -19,7 +19,7 @@ from nexjob_cli.store.sqlite_folder import SideFolder, file_error, refuse_networ
 MEMORY = ":memory:"
 
 _APPLICATION_ID = int.from_bytes(b"nxjb")
-_MOST_ROWS = 512
+_INSERT_SIZES = (512, 64, 8, 1)  # few, so that their statements stay compiled
 # `job_id` is written only when jobs are deleted, which spares every enqueue a page.
 _LAST_JOB_ID = "max(last, coalesce((SELECT max(id) FROM job), 0))"
 _REWRITES = (
@@ -104,13 +104,17 @@ class Sqlite(Database):
     def insert_columns(
         self, table: str, columns: Mapping[str, Sequence[Any]], same: Mapping[str, object] = {}
     ) -> None:
+        names, values = (*same, *columns), [*chain(*zip(*columns.values(), strict=True))]
+        if len(values) == len(columns):
+            self._run(_insert_statement(table, names, len(same), 1), [*same.values(), *values])
+            return
         # Many rows to a statement: executemany hands the GIL back and forth for every row.
-        values, done = list(chain(*zip(*columns.values(), strict=True))), 0
-        while left := (len(values) - done) // len(columns):
-            size = min(_MOST_ROWS, 1 << (left.bit_length() - 1) // 3 * 3)  # 1, 8, 64: few stay compiled
-            part = values[done : done + size * len(columns)]
-            self._run(_insert_statement(table, (*same, *columns), len(same), size), [*same.values(), *part])
-            done += len(part)
+        done = 0
+        for size in _INSERT_SIZES:
+            while len(values) - done >= (step := size * len(columns)):
+                part = [*same.values(), *values[done : done + step]]
+                self._run(_insert_statement(table, names, len(same), size), part)
+                done += step
 
     def new_job_ids(self, count: int) -> Sequence[int]:
         last = self._run(f"SELECT {_LAST_JOB_ID} FROM job_id")[0][0]

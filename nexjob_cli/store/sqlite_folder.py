@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from nexjob_cli.model.errors import BusyError, DatabaseError
 
+_LONGEST_PAUSE = 0.002
 _COARSEST_FILE_TIME = 10**9
 _NETWORK_FILE_SYSTEMS = frozenset(
     {
@@ -43,17 +44,16 @@ class SideFolder:
 
     def lock(self, patience: float) -> None:
         descriptor = self._open()
-        give_up_at, pause = time.monotonic() + patience, 0.0001
+        began = time.monotonic()
         while True:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:  # a blocking flock has no timeout
-                if time.monotonic() > give_up_at:
+                if (waited := time.monotonic() - began) > patience:
                     raise BusyError(
                         f"another process has kept {self._database} locked for too long"
                     ) from None
-                time.sleep(pause)
-                pause = min(pause * 1.5, 0.002)
+                time.sleep(min(waited / 20, _LONGEST_PAUSE))
             else:
                 self._locked = True
                 return

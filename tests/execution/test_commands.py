@@ -150,7 +150,7 @@ def test_untaken_output_is_cut_to_its_head_and_tail(rig):
 
 
 def test_the_start_of_a_limited_command_is_reported(rig):
-    attempt = rig.start(rig.task(command="sleep 100", limited=True))
+    attempt = rig.start(rig.task(command="sleep 100", rated=True))
     assert rig.until(lambda: rig.seen.starts)[0][0] is attempt
 
 

@@ -33,7 +33,7 @@ def inline(task, input=None):
 def test_a_python_job_runs_in_this_process_by_the_callers_clock(tmp_path, monkeypatch):
     monkeypatch.setattr(sys.modules[__name__], "RATE", 3)
     before = os.getcwd(), sys.path[:]
-    report = inline(make_task(tmp_path, f"{__name__}:charge", env=(("GIVEN", "x"),), limited=True), "2")
+    report = inline(make_task(tmp_path, f"{__name__}:charge", env=(("GIVEN", "x"),), rated=True), "2")
     (outcome,) = report.outcomes
     assert outcome.result == f'[6,"{tmp_path}","x","db-7"]'
     assert (outcome.started_at, outcome.finished_at, report.starts[0][1]) == (100, 101, 100)

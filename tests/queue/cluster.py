@@ -99,7 +99,7 @@ class DrivenNode:
         free = max(0, self.node.profile.workers - busy) if slots is None else slots
         self.orders = self.node.tick(self.db, self.report, Room(free, ahead))
         self.running |= {attempt.job: attempt for attempt in self.orders.attempts}
-        starts = [(attempt, self._cluster.now) for attempt in self.orders.attempts if attempt.task.limited]
+        starts = [(attempt, self._cluster.now) for attempt in self.orders.attempts if attempt.task.rated]
         self.report = Report(starts=starts)
         return [attempt.job for attempt in self.orders.attempts]
 

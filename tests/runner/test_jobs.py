@@ -169,7 +169,7 @@ def test_upgrades_run_from_the_inputs_version(rig):
 
 def test_a_limited_job_reports_the_moment_it_starts(rig):
     rig.write("def job(): pass")
-    task = rig.task("jobs:job", solo=True, limited=True)
+    task = rig.task("jobs:job", solo=True, rated=True)
     outcomes = [rig.run(task), rig.run(task)]
     assert rig.seen.starts == [(outcome.attempt, outcome.started_at) for outcome in outcomes]
 
