@@ -17,6 +17,7 @@ from nexjob_cli.execution.pace import CORES
 from nexjob_cli.model.attempt import Outcome, Report, Room
 from nexjob_cli.model.declaration import JobsFile
 from nexjob_cli.model.errors import DatabaseError
+from nexjob_cli.model.times import SECOND
 from nexjob_cli.node.node import Node, Orders
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.migrations import NewerDatabaseError
@@ -64,7 +65,7 @@ class Supervisor:
         self._unstarted: list[Outcome] = []
         self._unadopted: JobsFile | None = None
         self._orders: Orders | None = None  # of the latest tick that succeeded
-        self._ticked_at = self._tick_at = 0.0
+        self._ticked_at = self._tick_at = self._tick_began = self._tick_took = 0.0
         self._adopting: JobsFile | None = None  # by the tick that is under way
         self._failing_since: float | None = None
         self._last_error = ""
@@ -157,7 +158,18 @@ class Supervisor:
         if self._executor.held > room.ahead + self._executor.workers:
             return _GATHERING_WITH_LINES
         is_crowded = self._orders is not None and self._orders.was_full and self._executor.held > 2 * CORES
-        return _GATHERING_WHEN_CROWDED if is_crowded and not room.ahead else 0.0
+        if is_crowded and not room.ahead:
+            return _GATHERING_WHEN_CROWDED
+        return min(self._tick_took, _GATHERING_WHEN_CROWDED) if self._are_about_to_end() else 0.0
+
+    def _are_about_to_end(self) -> bool:
+        """Brief jobs that each need a slot fall out of step unless awaited, and then cost a tick each."""
+        orders = self._orders
+        if not (orders and orders.attempts and orders.settled.succeeded and self._executor.held):
+            return False
+        started, ended = orders.attempts[-1].task, orders.settled.succeeded[-1]
+        is_brief = (ended.finished_at - ended.started_at) / SECOND < self._tick_took / 4
+        return is_brief and started.solo and started.launch.entrypoint == ended.attempt.task.launch.entrypoint
 
     def _room(self) -> Room:
         """A node that may be about to lose its lease takes nothing on."""
@@ -171,7 +183,7 @@ class Supervisor:
             self._unstarted = []
         report, file = self._report, self._unadopted
         room = None if self._shutdown else self._room()
-        self._adopting = file
+        self._adopting, self._tick_began = file, monotonic()
 
         def tick(db: Database) -> Orders:
             if file is not None:
@@ -200,6 +212,7 @@ class Supervisor:
         for task in orders.probes:
             executor.probe(task)
         self._ticked_at = monotonic()
+        self._tick_took = self._ticked_at - self._tick_began
         self._tick_at = self._ticked_at + orders.next_in
         self._announce(orders)
         self._report, self._orders, self._failing_since, self._last_error = None, orders, None, ""

@@ -1,12 +1,13 @@
-"""What many schedules cost while idle, and how soon a tenth as many, all due at once, are enqueued."""
+"""What many schedules cost while idle, and how soon those that fall due at once are enqueued and run."""
 
 import statistics
 import time
 from collections import Counter
 from functools import partial
 
+from nexjob_cli import NewJob
 from tests.benchmarks.environments import BenchmarkError
-from tests.benchmarks.growth.lab import RUNS, Lab, Site, median_ms
+from tests.benchmarks.growth.lab import QUEUE, RUNS, Lab, Site, median_ms
 from tests.benchmarks.growth.table import Table
 from tests.benchmarks.scenario import AtMost
 from tests.benchmarks.scenarios.idle import cpu_seconds
@@ -48,7 +49,21 @@ def measure(lab: Lab) -> str:
         due.add(
             f"{at_once:,} due, until all are stored", "ms", 1000, lateness(full, at_once), target=AtMost(1)
         )
-    return f"{idle}\n\n{due}"
+    return f"{idle}\n\n{due}\n\n{time_rush(lab, count)}"
+
+
+def time_rush(lab: Lab, count: int) -> Table:
+    """One job of each of many names, all free to start, and each in need of a worker to itself."""
+    sizes = (count // 10, count)
+    table = Table(*(f"{size:,} names" for size in sizes))
+    names = "\n".join(f'[jobs.rush_{n}]\nentrypoint = "workload:stamp"\nretries = 0' for n in range(count))
+    with lab.site(names) as site:
+        site.daemon()
+        for size in sizes:
+            site.client.pause_queue(QUEUE)
+            site.add(NewJob(f"rush_{n}", {"n": n}) for n in range(size))
+            table.add("run, time a job", "µs", 1e6 * site.run_paused_jobs(size) / size, target=AtMost(1.5))
+    return table
 
 
 def time_start(site: Site, table: Table) -> BackgroundProcess:
