@@ -14,6 +14,7 @@ from nexjob_cli.store.schema import TABLES
 # takes minutes on a full one. So the planner is left with one way: index lookups, in the order written.
 PLANNER_SETTINGS = (
     "jit=off",
+    "max_parallel_workers_per_gather=0",  # starting them takes longer than any query here
     "enable_seqscan=off",
     "enable_bitmapscan=off",
     "enable_indexonlyscan=off",

@@ -34,12 +34,13 @@ class _Start(NamedTuple):
     def walk(self, floor: int, before: int) -> tuple[str, tuple[object, ...], str]:
         """A condition, its parameters and an order, which between them fit only the intended index."""
         floor, before = max(floor, self.within.low - 1), min(before, self.within.high + 1)
+        span, order = f"{self.id} > ? AND {self.id} < ?", f"{self.id} DESC"
         if self.lead is None:
-            return f"{self.id} > ? AND {self.id} < ?", (floor, before), f"{self.id} DESC"
+            return span, (floor, before), order
         column, value = self.lead
-        key = f"({column}, {self.id})"
-        condition = f"{key} > (?, ?) AND {key} < (?, ?) AND {column} IS NOT NULL"
-        return condition, (value, floor, value, before), f"{column} DESC, {self.id} DESC"
+        # Given `=`, Postgres may instead walk every job in the order of ids.
+        condition = f"{column} IN ? AND {column} IS NOT NULL AND {span}"
+        return condition, ([value], floor, before), f"{column} DESC, {order}"
 
 
 def newest(db: Database, selection: Selection, limit: int, before: int | None = None) -> list[int]:

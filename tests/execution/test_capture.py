@@ -23,3 +23,11 @@ def test_the_store_ends_up_with_the_head_and_tail_whenever_chunks_are_taken(limi
     else:
         assert kept.startswith(printed[: limit // 2])
         assert kept.endswith(printed[len(printed) - limit * 2 // 5 :])
+
+
+def test_output_is_stored_in_small_pieces_however_much_is_kept():
+    capture = Capture(Attempt(1, 1, make_task("/", command="true", output_limit=8 << 20)))
+    capture.add(bytes(8 << 20))
+    sizes = [len(chunk.data) for chunk in capture.take()]
+    assert sum(sizes) == 8 << 20
+    assert max(sizes) <= 64 << 10

@@ -91,3 +91,23 @@ def test_a_workflow_can_wait_for_a_job_outside_it(cluster):
     assert node.tick() == [outside]
     node.end(outside)
     assert len(node.drain()) == 4
+
+
+def test_a_batch_is_told_from_the_jobs_around_it_and_leaves_nothing_behind(cluster, client):
+    mine = client.enqueue_many([NewJob("m:mine")] * 3)
+    between = client.enqueue_many([NewJob("m:other", queue="unserved")] * 2)
+    cluster.node().drain(failing=mine[:1])
+    mine.append(client.requeue(mine[0]))
+    db = cluster.connect()
+    with db.write():  # as when two callers draw their ids at the same moment
+        db.execute("UPDATE batch_span SET high = ? WHERE low = ?", between[-1], mine[0])
+
+    assert client.ids(batch=mine[0]) == mine
+    assert [job.id for job in client.list(batch=mine[0], limit=2)] == mine[:1:-1]
+    assert [job.id for job in client.list(batch=mine[0], limit=2, before=mine[2])] == mine[1::-1]
+    assert sorted(step.id for step in client.graph(mine[1]).steps) == mine
+    assert client.why_unserved(mine[0]) == []
+
+    client.cancel(mine[-1])
+    client.remove_many(batch=mine[0])
+    assert db.rows("SELECT batch FROM batch_span") == [(between[0],)]

@@ -141,3 +141,11 @@ def test_a_long_chain_is_cancelled_and_requeued_in_a_few_statements(cluster, cli
     assert queries.call_count < 150
     assert client.get(ids[-1]).reason == f"parent {ids[-2]} was cancelled"
     cluster.assert_counts_are_exact()
+
+
+@pytest.mark.parametrize("awkward", ["\x1f", "\x1e", "a\x1fb", "NULL", "\\N", "{a,b}"])
+def test_no_text_is_taken_for_a_separator_or_a_null_in_bulk(client, awkward):
+    groups = ["plain", awkward, None, "é"]
+    ids = client.enqueue_many([NewJob("m:f", group=group, tags=group) for group in groups])
+    assert [client.get(job).group for job in ids] == groups
+    assert client.ids(tags=awkward) == ids[1:2]

@@ -22,7 +22,7 @@ DECLARATIONS = "\n".join(
 # The first job: it failed, printed something, and is as old as any.
 JOB = 1
 
-# Each listing is as long at every size: at first only ten jobs have failed.
+# Each listing is as long at every size.
 LISTINGS = {
     "all": {},
     "common tag": {"tags": "common"},
@@ -30,9 +30,9 @@ LISTINGS = {
     "common and rare tags": {"tags": ["common", "rare"]},
     "unknown tag": {"tags": "unknown"},
     "succeeded": {"state": "succeeded"},
-    "failed": {"state": "failed", "limit": 10},
+    "failed": {"state": "failed"},
     "running": {"state": "running"},
-    "common tag, failed": {"tags": "common", "state": "failed", "limit": 10},
+    "common tag, failed": {"tags": "common", "state": "failed"},
     "two tags that never meet": {"tags": ["even", "odd"]},
     "common name": {"name": NAMES[1]},
     "rare name": {"name": "retired"},
@@ -53,7 +53,7 @@ READS = {
     "graph": lambda client: client.graph(JOB),
     "ids, rare tag": lambda client: client.ids(tags="rare"),
     "glance": Client.glance,
-    "failures": lambda client: client.failures(limit=10),
+    "failures": lambda client: client.failures(limit=100),
     "counts": Client.counts,
     "status": Client.status,
     "queues": Client.queues,
@@ -101,10 +101,7 @@ def historic_job(n: int) -> NewJob:
 
 def measure(lab: Lab) -> Table:
     sizes = [FEWEST, *(size for size in (lab.rows // 10, lab.rows) if size > FEWEST)]
-    table = Table(
-        *(f"{size:,} jobs" for size in sizes),
-        note="The failures page and the overview cover up to 100 failed jobs; at first there are 10.",
-    )
+    table = Table(*(f"{size:,} jobs" for size in sizes))
     with lab.site(DECLARATIONS) as site:
         site.daemon()
         browser = Browser(site)

@@ -41,7 +41,7 @@ def flaky(ctx, n):
 
 
 def historic(n, ctx):
-    if n % 100 == 0:
+    if n % (10 if n < 1000 else 100) == 0:  # Enough to fill the failures page from the first.
         print(f"looking for order {n}")
         ctx.abort(f"there is no order {n}")
     return {"order": n}
