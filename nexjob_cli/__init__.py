@@ -3,9 +3,9 @@
 Names are imported on first use, so that each command and each job pays only for what it needs.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from nexjob_cli.model.lazy import importer
 from nexjob_cli.model.version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
@@ -37,8 +37,4 @@ _MODULES = {
     "NewJob": "model.new_job",
 }
 
-
-def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'model.errors')}"), name)
+__getattr__ = importer(__name__, dict.fromkeys(__all__, "model.errors") | _MODULES)

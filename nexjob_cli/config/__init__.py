@@ -1,7 +1,8 @@
 """Jobs files and crontabs in, values out. Each name is imported on first use, to keep commands quick."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from nexjob_cli.model.lazy import importer
 
 if TYPE_CHECKING:
     from nexjob_cli.config.crontab_import import Imported, import_crontabs
@@ -33,8 +34,4 @@ _MODULES = {
     "write_starter": "starter",
 }
 
-
-def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = importer(__name__, _MODULES)

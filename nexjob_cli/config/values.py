@@ -65,9 +65,7 @@ def _app_name(value: object) -> str:
 
 
 def entrypoint(value: object) -> str:
-    if not re.fullmatch(r"[\w-]+(\.[\w-]+)*(?<!\.py):\w+(\.\w+)*", name(value)):
-        raise InputError(f"{quoted(value)} is not an entrypoint; write it like package.module:function")
-    return name(value)
+    return checks.entrypoint(name(value))
 
 
 def _command(value: object) -> str | tuple[str, ...]:

@@ -1,17 +1,14 @@
 """Finds what a target means: a declared job, an entrypoint that one names, or an ad hoc entrypoint."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from nexjob_cli.model import checks
 from nexjob_cli.model.declaration import App, Declaration
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.model.hints import did_you_mean
 from nexjob_cli.model.lane import Kind, Lane
-
-_DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
-_ENTRYPOINT = re.compile(rf"[\w-]+(\.[\w-]+)*:{_DOTTED}")
 
 
 class Declared(NamedTuple):
@@ -68,9 +65,8 @@ class Catalog:
 
     def find(self, target: str, queue: str | None = None) -> Declared:
         """What `target` means. An ad hoc entrypoint gets its app's defaults, which have no name."""
-        is_entrypoint = ":" in target
-        if is_entrypoint and not _ENTRYPOINT.fullmatch(target):
-            raise InputError(f"{target!r} is not an entrypoint: write it as module:function")
+        if is_entrypoint := ":" in target:
+            checks.entrypoint(target)
         owner = self.owner(queue)
         for source in self._sources:
             found = source.matching(target)

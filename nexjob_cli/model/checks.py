@@ -14,6 +14,7 @@ MAX_BATCH = 1_000_000
 MAX_NAME = 200
 MAX_ID = 2**63 - 1
 
+_ENTRYPOINT = re.compile(r"[\w-]+(\.[\w-]+)*(?<!\.py):[^\W\d]\w*(\.[^\W\d]\w*)*")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -24,6 +25,12 @@ def text(what: str, value: object, longest: int = 256) -> str:
         raise InputError(f"{what} has {len(value):,} characters, and the limit is {longest:,}: shorten it")
     if _UNSTORABLE.search(value):
         raise InputError(f"{what} holds a NUL or bytes that are not UTF-8: {quoted(value)}")
+    return value
+
+
+def entrypoint(value: str) -> str:
+    if not _ENTRYPOINT.fullmatch(value):
+        raise InputError(f"{quoted(value)} is not an entrypoint: write it like package.module:function")
     return value
 
 

@@ -24,25 +24,28 @@ _OCCURRENCES_AT_A_TIME = 5000
 _MERELY_LATE = 30 * SECOND
 _PUT_OFF_FOR = 20 * SECOND
 
+_Due = tuple[Schedule, list[int], Cursor, Overlap]  # with its occurrences, and where it goes on from
+
 
 def fire_due(db: Database, firer: str, watched_since: int) -> None:
     now = db.now()
     watched_since = max(watched_since, now - _MERELY_LATE)
-    due, total = [], 0
+    keyed: list[_Due] = []
+    unkeyed: list[_Due] = []
+    total = 0
     for schedule in schedules.lock_due(db, firer, now, _AT_A_TIME):
         if total >= _OCCURRENCES_AT_A_TIME or schedule.occurrence is None:
             continue
         missed = (schedule.due_at or now) < watched_since
         try:
-            request_of(schedule), zone(schedule.timing.timezone)  # either may be unknown to this node
+            request, _ = request_of(schedule), zone(schedule.timing.timezone)  # this node may know neither
             times, cursor = take_due(schedule.timing, schedule.name, schedule.occurrence, now, missed=missed)
         except InputError as error:
             _put_off(db, schedule, error)
         else:
-            due.append((schedule, times, cursor, _overlap(schedule, missed)))
+            (keyed if request.key else unkeyed).append((schedule, times, cursor, _overlap(schedule, missed)))
             total += len(times)
-    keyed = [each for each in due if request_of(each[0]).key]
-    if unkeyed := [each for each in due if not request_of(each[0]).key]:
+    if unkeyed:
         _fire(db, unkeyed)
     for each in keyed:
         # A caller's open transaction may hold the key. The schedule then stays due.
@@ -50,7 +53,7 @@ def fire_due(db: Database, firer: str, watched_since: int) -> None:
             _fire(db, [each])
 
 
-def _fire(db: Database, due: Sequence[tuple[Schedule, list[int], Cursor, Overlap]]) -> None:
+def _fire(db: Database, due: Sequence[_Due]) -> None:
     done = schedules.already_enqueued(db, [(each.id, time) for each, times, *_ in due for time in times])
     unfinished = schedules.unfinished_jobs(db, [each.id for each, *_, overlap in due if overlap != "allow"])
     firing, moves = Firing(db, [each for each, *_ in due]), []
