@@ -18,7 +18,7 @@ def enqueue_all(
 ) -> Sequence[int]:
     catalog, occasion = setting.catalog(), setting.occasion()
     if not telemetry.is_on():
-        return _store(setting, Plan(jobs, catalog, occasion, setting.recipes), connection, numbered)[0]
+        return _store(setting, Plan(jobs, catalog, occasion, keep=True), connection, numbered)[0]
     from nexjob_cli.telemetry.instruments import instruments
     from nexjob_cli.telemetry.spans import enqueue_span
 

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 
 from nexjob_cli.client import forks
 from nexjob_cli.model.address import is_postgres
@@ -21,8 +21,9 @@ class Pool:
         self._idle: list[Database] = []
         # A write to Postgres may be waiting for a transaction of the very thread that forks.
         # The child never touches a connection that was in use.
-        guards: list[AbstractContextManager[None]] = [nullcontext(), forks.held_off()]
-        self._in_use, self._changing_hands = guards if is_postgres(address) else guards[::-1]
+        is_remote = is_postgres(address)
+        self._in_use = nullcontext() if is_remote else forks.held_off()
+        self._changing_hands = forks.held_off() if is_remote else nullcontext()
         with forks.held_off():
             _pools.add(self)
         weakref.finalize(self, _close_all, self._idle)

@@ -13,7 +13,6 @@ from nexjob_cli.model import checks
 from nexjob_cli.model.catalog import Catalog, FileSource, Source
 from nexjob_cli.model.declaration import JobsFile
 from nexjob_cli.model.errors import ConfigError, InputError
-from nexjob_cli.model.plan import Recipes
 from nexjob_cli.model.stencils import Occasion
 from nexjob_cli.store.connect import Clock
 from nexjob_cli.store.declarations import Published
@@ -30,7 +29,6 @@ class Setting:
     ) -> None:
         self.location = location
         self.pool = pool or Pool(location.database, clock)
-        self.recipes: Recipes = {}  # they last as long as the catalog
         self._app = app
         self._file: JobsFile | None = None
         self._own_source: FileSource | None = None
@@ -61,7 +59,6 @@ class Setting:
             sources: list[Source] = [Published(self.pool.rows)]
             if self.file and self._own_source and self.app == self.file.app.name:
                 sources.insert(0, self._own_source)
-            self.recipes = {}
             self._catalog, self._catalog_made_at = Catalog(sources, self.app), time.monotonic()
         return self._catalog
 

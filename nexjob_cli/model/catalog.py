@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from nexjob_cli.model import checks
 from nexjob_cli.model.declaration import App, Declaration
@@ -52,6 +52,7 @@ class Catalog:
     def __init__(self, sources: Sequence[Source], app: str | None) -> None:
         self._sources = sources
         self._app = app
+        self.kept: dict[object, Any] = {}  # by plans, for as long as these declarations hold
 
     def owner(self, queue: str | None = None) -> App:
         """The app that an ad hoc job in this queue belongs to."""

@@ -42,9 +42,6 @@ class _Recipe(NamedTuple):
         return all(s.run_at is None and s.deadline is None and s.lane.kind != "command" for s in stencils)
 
 
-Recipes = dict[object, _Recipe]
-
-
 @dataclass(slots=True)
 class _Request:
     index: int
@@ -60,16 +57,16 @@ class Plan:
     """One enqueue. Iterate `chunks()` once; then `positions` has each requested job's place among them."""
 
     def __init__(
-        self, jobs: Iterable[NewJob], catalog: Catalog, occasion: Occasion, kept: Recipes | None = None
+        self, jobs: Iterable[NewJob], catalog: Catalog, occasion: Occasion, *, keep: bool = False
     ) -> None:
-        """A client's plans from one catalog can share `kept`, and so work each kind of job out once."""
+        """With `keep`, what it works out about each kind of job is left in the catalog, for the next plan."""
         self.positions = array("I")
         self.size = 0
         self._jobs = jobs
         self._catalog = catalog
         self._occasion = occasion
-        self._recipes: Recipes = {}
-        self._kept = self._recipes if kept is None or occasion.context else kept
+        self._recipes: dict[object, _Recipe] = {}
+        self._kept: dict[object, _Recipe] = catalog.kept if keep and not occasion.context else {}
         self._is_in_order = True
         self._targets: dict[tuple[Any, str | None], Declared] = {}
         self._refs: dict[str, int | None] = {}  # None while it waits for a ref further on
@@ -86,7 +83,8 @@ class Plan:
                 raise (RecordError(index, str(error)) if numbered else error) from None
             if len(self._chunk) >= _CHUNK_JOBS or weight > _CHUNK_BYTES or index == checks.MAX_BATCH:
                 checks.batch_size(max(self.size, index + 1))
-                yield self._chunk
+                if self._chunk:  # or all of them wait for a ref further on
+                    yield self._chunk
                 self._chunk, weight = [], 0
         checks.batch_size(self.size)
         if self._held_back:
@@ -114,25 +112,20 @@ class Plan:
         return len(input) if input else 0
 
     def _recipe(self, job: NewJob) -> _Recipe:
-        options: Any = job[_OPTIONS]
-        signature = (job.target, options)
+        signature: Any = (job.target, job[_OPTIONS])
         try:
-            known = self._kept.get(signature) or self._recipes.get(signature)
+            known = self._recipes.get(signature)
         except TypeError:  # a list or a dict among the options
-            signature = (
-                job.target,
-                tuple([None if each is None else _frozen(each) for each in options]),
-            )
-            try:
-                known = self._kept.get(signature) or self._recipes.get(signature)
-            except TypeError:
+            if (signature := _frozen(*signature)) is None:
                 return self._make_recipe(job)
+            known = self._recipes.get(signature)
         if known is None:
-            known = self._make_recipe(job)
-            recipes = self._kept if known.is_timeless else self._recipes
-            if len(recipes) >= _CHUNK_JOBS:
-                recipes.clear()
-            recipes[signature] = known
+            exact = (signature, *map(type, signature[1]))  # True equals 1, but is no priority
+            if (known := self._kept.get(exact)) is None:
+                known = self._make_recipe(job)
+                if known.is_timeless:
+                    _remember(self._kept, exact, known)
+            _remember(self._recipes, signature, known)
         return known
 
     def _make_recipe(self, job: NewJob) -> _Recipe:
@@ -209,10 +202,23 @@ class Plan:
         raise InputError(f"these refs wait for each other: {', '.join(sorted(self._held_back)[:10])}")
 
 
-def _frozen(option: object) -> object:
-    if isinstance(option, list):
-        return tuple(option)
-    return (dict, *option.items()) if isinstance(option, dict) else option
+def _remember(recipes: dict[object, _Recipe], signature: object, recipe: _Recipe) -> None:
+    if len(recipes) >= _CHUNK_JOBS:
+        recipes.clear()
+    recipes[signature] = recipe
+
+
+def _frozen(target: object, options: Iterable[Any]) -> object:
+    """A signature that later changes to the caller's lists and dicts leave alone, if there is one."""
+    frozen = [
+        tuple(each) if type(each) is list else (dict, *each.items()) if type(each) is dict else each
+        for each in options
+    ]
+    try:
+        hash(signature := (target, tuple(frozen)))
+    except TypeError:
+        return None
+    return signature
 
 
 def target_name(target: object) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from time import monotonic
 from typing import NamedTuple
 
 from nexjob_cli.model import alerts
@@ -69,21 +68,17 @@ class Claimer:
     ) -> Claimed:
         claimed = Claimed()
         open_lanes = partial(self._open_lanes, db, profile, paused, claimed)
-        known = self._crowd
-        if (
-            known
-            and (left := known.expires_at - monotonic()) > 0
-            and (heads := known.best(db, sum(room) or 1))
-        ):
+        if self._crowd and (heads := self._crowd.best(db, sum(room) or 1)):
             self._pick(db, node, number, room, heads, open_lanes(heads), claimed)
-            claimed.look_at.append(db.now() + micros(left))  # for lanes that have had jobs only since
-            claimed.has_more = True
-            return claimed
-        began = monotonic()
+            if claimed.attempts or claimed.was_full:
+                claimed.look_at.append(self._crowd.expires_at)  # for whatever it has missed
+                claimed.has_more = True
+                return claimed
         heads = claims.heads(db)
         routes = open_lanes(heads)
         self._pick(db, node, number, room, heads, routes, claimed)
-        self._crowd = Crowd(db, heads, routes, began) if len(routes) >= crowd.FEWEST else None
+        is_rush = len(routes) >= crowd.FEWEST and (claimed.attempts or claimed.was_full)
+        self._crowd = Crowd(db, heads, routes) if is_rush else None
         return claimed
 
     def _open_lanes(
@@ -153,7 +148,8 @@ class Claimer:
                     attempt.task = self._routes.own_task(attempt.task, attempt.details or "")
         if taken.with_a_past:
             for job, attempts, due in taken.with_a_past:
-                found[job].number, found[job].waited = attempts + 1, min(found[job].waited, now - due)
+                found[job].number = attempts + 1
+                found[job].waited = min(found[job].waited, now - due)  # `due` may precede its creation
             for job, carried in claims.carried(db, [row[0] for row in taken.with_a_past]).items():
                 found[job].carried = carried
         return [found[job] for job in order]

@@ -1,35 +1,38 @@
 """Where a batch's jobs lie among the ids. One span for many jobs costs less than an index entry for each."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from nexjob_cli.store.database import Database
 
+_CHEAPER_THAN_A_QUERY = 200  # rows to pass over
+
 
 class Span(NamedTuple):
-    """It can hold other jobs too, which were enqueued at the same moment."""
+    """It can hold other jobs too."""
 
     low: int
     high: int
 
 
-def add(db: Database, batch: int, jobs: Sequence[int]) -> None:
-    """`jobs` are in order."""
-    db.insert("batch_span", ("batch", "low", "high"), [(batch, jobs[0], jobs[-1])])
-
-
-def add_each(db: Database, batches: Iterable[int | None], jobs: Sequence[int]) -> None:
-    spans: dict[int, tuple[int, int]] = {}
-    for batch, job in zip(batches, jobs, strict=True):
+def add(db: Database, members: Iterable[tuple[int | None, int]]) -> None:
+    """Pairs of a batch and a job, in the order of the jobs. A batch's first and last are enough."""
+    found: dict[int, Span] = {}
+    for batch, job in members:
         if batch is not None:
-            spans[batch] = (spans[batch][0] if batch in spans else job, job)
-    db.insert("batch_span", ("batch", "low", "high"), [(batch, *span) for batch, span in spans.items()])
+            found[batch] = Span(found[batch].low if batch in found else job, job)
+    db.insert("batch_span", ("batch", "low", "high"), [(batch, *span) for batch, span in found.items()])
 
 
 def spans(db: Database, batch: int) -> list[Span]:
-    """The one that reaches highest comes first."""
-    found = map(Span._make, db.rows("SELECT low, high FROM batch_span WHERE batch = ?", batch))
-    return sorted(found, key=lambda span: -span.high)
+    """Highest first, with those that lie close together joined."""
+    joined: list[Span] = []
+    for low, high in db.rows("SELECT low, high FROM batch_span WHERE batch = ? ORDER BY low", batch):
+        if joined and low - joined[-1].high <= _CHEAPER_THAN_A_QUERY:
+            joined[-1] = Span(joined[-1].low, max(high, joined[-1].high))
+        else:
+            joined.append(Span(low, high))
+    return joined[::-1]
 
 
 def of_job(db: Database, job: int) -> int | None:

@@ -92,6 +92,15 @@ def fronts(db: Database, lanes: Sequence[int]) -> list[tuple[Head, int]]:
     return [(_unpack(packed), oldest) for packed, oldest in rows]
 
 
+def newest_job(db: Database) -> int:
+    return db.value("SELECT max(id) FROM job") or 0
+
+
+def jobs_after(db: Database, job: int, limit: int) -> list[Row]:
+    """Rows of job and lane."""
+    return db.rows("SELECT id, lane FROM job WHERE id > ? ORDER BY id LIMIT ?", job, limit)
+
+
 def _unpack(packed: int) -> Head:
     return Head(packed >> 34, (packed >> 2) % 2**32 - 2**31, bool(packed & 2), bool(packed & 1))
 

@@ -100,7 +100,7 @@ class Insertion:
         own: dict[str, Sequence[object]] = {"id": new.jobs, "input": [draft.input for draft in new.drafts]}
         if self._one_batch:
             self._batch = self._batch or new.jobs[0]
-            batches.add(self._db, self._batch, new.jobs)
+            batches.add(self._db, [(self._batch, new.jobs[0]), (self._batch, new.jobs[-1])])
         elif any(draft.step_of or draft.stencil.batch for draft in new.drafts):
             # A workflow's batch is known by the id of the job that was asked for.
             named = {draft.step_of for draft in new.drafts}
@@ -108,7 +108,7 @@ class Insertion:
             own["batch"] = each = [
                 ids.get(draft.step_of or draft, draft.stencil.batch) for draft in new.drafts
             ]
-            batches.add_each(self._db, each, new.jobs)
+            batches.add(self._db, zip(each, new.jobs, strict=True))
         self._insert("job", own, _JOB_COLUMNS, {s: self._job_values(s) for s in new.counts}, new)
 
     def _job_values(self, s: Stencil) -> Row:

@@ -62,7 +62,7 @@ class Postgres(Database):
     def rows_of_each(self, queries: Sequence[Query]) -> list[list[Row]]:
         if not queries:
             return []
-        for sql, parameters in queries:  # one by one: a failure must not lose a PREPARE unnoticed
+        for sql, parameters in queries:
             self._unsent.append(self._bind(sql, parameters))
         tables = [result for result in self._exchange() if result.nfields]
         return [self._wire.rows(result) for result in tables[-len(queries) :]]

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import psycopg
 from psycopg.pq import TransactionStatus
 from psycopg.pq.abc import PGresult
+from psycopg.rows import tuple_row
 
 from nexjob_cli.model.errors import InputError
 from nexjob_cli.store.database import Database, Row
@@ -37,6 +38,8 @@ class BorrowedPostgres(Postgres):
         if not isinstance(own, Postgres):
             raise InputError(f"connection= needs Postgres, but the jobs are kept in {own.shown}")
         connection: Any = given.connection if isinstance(given, OnLoop) else _blocking_connection(given)
+        if connection.pgconn.pipeline_status:
+            raise InputError("connection= is in pipeline mode: enqueue outside the pipeline's block")
         wire = _WireOnLoop(given) if isinstance(given, OnLoop) else _CursorWire(connection)
         super().__init__(connection, wire, own.shown)
         self.known.update({table: dict(rows) for table, rows in own.known.items()})
@@ -90,7 +93,7 @@ class _CursorWire(Wire):
     _results: Sequence[PGresult] = ()
 
     def send(self, statements: bytes) -> None:
-        cursor = psycopg.ClientCursor(self._connection).execute(statements)
+        cursor = psycopg.ClientCursor(self._connection, row_factory=tuple_row).execute(statements)
         self._results = _results_of(cursor)
 
     def receive(self) -> Sequence[PGresult]:
@@ -101,7 +104,7 @@ class _CursorWire(Wire):
 class _WireOnLoop(_CursorWire):
     def __init__(self, lent: OnLoop) -> None:
         super().__init__(lent.connection)  # type: ignore[arg-type]
-        self._cursor = psycopg.AsyncClientCursor(lent.connection)
+        self._cursor = psycopg.AsyncClientCursor(lent.connection, row_factory=tuple_row)
         self._loop = lent.loop
 
     def send(self, statements: bytes) -> None:

@@ -94,12 +94,12 @@ def as_series(values: Sequence[Any]) -> tuple[str, Sequence[object]] | None:
     sample = next((value for value in values if value is not None), 0)
     if isinstance(sample, int):
         return "unnest(?::bigint[])", (_numbers(values),)
-    if isinstance(sample, bytes) or len(sample) > _SHORT_TEXT or _NULL in values:
+    if isinstance(sample, bytes) or len(sample) > _SHORT_TEXT:
         return None
     joined = _BETWEEN.join([_NULL if value is None else value for value in values])
-    if joined.count(_BETWEEN) >= len(values):
-        return None
-    return "unnest(string_to_array(?, ?, ?))", (joined, _BETWEEN, _NULL)
+    if joined.isascii() and joined.count(_BETWEEN) < len(values) and _NULL not in values:
+        return "unnest(string_to_array(?, ?, ?))", (joined, _BETWEEN, _NULL)
+    return "json_array_elements_text(?::json)", (compact(values),)  # fits any connection's encoding
 
 
 def _json_table(found: re.Match[str]) -> str:

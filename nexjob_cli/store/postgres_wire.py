@@ -8,6 +8,7 @@ from psycopg import generators
 from psycopg.adapt import Transformer
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
+from psycopg.rows import tuple_row
 
 from nexjob_cli.store.database import Row
 
@@ -48,6 +49,9 @@ class Wire:
 
     def copy(self, statement: bytes, rows: Iterable[Row]) -> None:
         self.receive()
-        with psycopg.Cursor(self._connection) as cursor, cursor.copy(statement) as copy:
+        with (
+            psycopg.Cursor(self._connection, row_factory=tuple_row) as cursor,
+            cursor.copy(statement) as copy,
+        ):
             for row in rows:
                 copy.write_row(row)

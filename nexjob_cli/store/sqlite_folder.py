@@ -71,7 +71,7 @@ class SideFolder:
 
     def _listeners(self) -> list[str]:
         try:
-            if (changed_at := os.fstat(self._open()).st_mtime_ns) != self._listed_as_of:
+            if (changed_at := os.stat(self._path).st_mtime_ns) != self._listed_as_of:
                 # A file's time moves in steps, so a recent one may not show the next change.
                 is_settled = time.time_ns() - changed_at > _COARSEST_FILE_TIME
                 self._tokens = os.listdir(self._path)

@@ -189,3 +189,24 @@ def test_the_first_enqueue_may_set_the_database_up_after_the_callers_snapshot(cl
         client.enqueue("m:f", "first", key="k", connection=connection)
         assert inputs(client) == []
     assert inputs(client) == ["first"]
+
+
+def test_the_callers_row_factory_and_encoding_make_no_difference(client, postgres_database):
+    def by_name(cursor):
+        names = [column.name for column in cursor.description]
+        return lambda values: dict(zip(names, values, strict=True))
+
+    groups = ["é😀0", "é😀1"]
+    with psycopg.connect(postgres_database, row_factory=by_name, client_encoding="latin1") as connection:
+        ids = client.enqueue_many([NewJob("m:f", "x" * 500, group=groups[0][0])] * 2, connection=connection)
+        ids += client.enqueue_many([NewJob("m:f", group=group) for group in groups], connection=connection)
+    assert [client.get(job).group for job in ids] == ["é", "é", *groups]
+
+
+def test_a_connection_in_pipeline_mode_is_refused_by_name(client, postgres_database):
+    with (
+        psycopg.connect(postgres_database) as connection,
+        connection.pipeline(),
+        pytest.raises(InputError, match="pipeline mode"),
+    ):
+        client.enqueue("m:f", connection=connection)

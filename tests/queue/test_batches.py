@@ -43,6 +43,13 @@ def test_refs_and_keys_reach_across_a_batch_too_large_to_hold_at_once(cluster, c
     assert cluster.node().drain() == [ids[1], ids[-1], ids[0]]
 
 
+def test_large_inputs_may_all_wait_for_a_ref_further_on(client):
+    *waiting, last = client.enqueue_many(
+        [NewJob("m:f", "x" * 900_000, after="z")] * 12 + [NewJob("m:f", ref="z")]
+    )
+    assert sorted(client.children(last)) == waiting
+
+
 def test_one_bad_record_stores_nothing(client):
     good = NewJob("m:f", ref="a", key="k", tags=["t"])
     for bad, message in [

@@ -12,20 +12,12 @@ from nexjob_cli.store import claims
 NAMES = crowd.FEWEST + 30
 
 
-@pytest.fixture
-def remembering(monkeypatch):
-    """A crowd is remembered for longer than any test takes."""
-    monkeypatch.setattr(crowd, "_LASTS", 10**6)
-
-
 def jobs_of_many_names(count, **options):
     return [NewJob(f"m:f{n % NAMES}", **options) for n in range(count)]
 
 
 @pytest.mark.parametrize("slots", [2, 50])
-def test_they_start_in_order_though_their_lanes_are_read_once(
-    cluster, client, remembering, monkeypatch, slots
-):
+def test_they_start_in_order_though_their_lanes_are_read_once(cluster, client, monkeypatch, slots):
     chance = random.Random(slots)
     jobs = [job._replace(priority=chance.choice([0, 0, 0, 5])) for job in jobs_of_many_names(2 * NAMES)]
     jobs += [NewJob("m:f0")] * 20
@@ -39,18 +31,38 @@ def test_they_start_in_order_though_their_lanes_are_read_once(
     assert [len(each) for each in found] == [NAMES, 0]
 
 
-def test_a_newcomer_is_seen_when_the_node_has_said_that_it_will_look_again(cluster, client, remembering):
+def test_urgent_work_goes_next_whether_it_is_new_or_was_freed_by_the_node(cluster, client):
     node = cluster.node()
+    ids = client.enqueue_many(jobs_of_many_names(NAMES))
+    child = client.enqueue("m:child", priority=9, after=ids[0])
+    assert node.tick(slots=1) == ids[:1]
+    new = client.enqueue("m:urgent", priority=9)
+    assert node.tick(slots=1) == [new]
+    node.end(ids[0])
+    assert node.tick(slots=1) == [child]
+
+
+def test_an_old_job_that_someone_else_frees_is_seen_by_the_time_the_node_names(cluster, client):
+    node = cluster.node()
+    old = client.enqueue("m:old", priority=9, delay="1h")
     client.enqueue_many(jobs_of_many_names(NAMES))
     node.tick(slots=1)
-    urgent = client.enqueue("m:urgent", priority=9)
-    node.tick(slots=1)
-    assert node.orders.due_at and node.orders.unfinished_business
-    node.node._claimer._crowd.expires_at = 0
-    assert node.tick(slots=1) == [urgent]
+    client.run_now(old)
+    started = node.tick(slots=1)
+    assert 0 < node.orders.due_at - cluster.now < 100_000
+    cluster.now = node.orders.due_at
+    assert old in started + node.tick(slots=1)
 
 
-def test_a_pause_and_another_nodes_claims_count_at_once(cluster, client, remembering):
+def test_a_group_that_comes_to_the_front_of_its_lane_gets_its_turn(cluster, client):
+    node = cluster.node()
+    client.enqueue_many(jobs_of_many_names(NAMES))
+    client.enqueue_many([NewJob("m:mixed", priority=1)] * 2 + [NewJob("m:mixed")])
+    grouped = client.enqueue("m:mixed", group="tenant")
+    assert grouped in node.drain(slots=1)[:4]
+
+
+def test_a_pause_and_another_nodes_claims_count_at_once(cluster, client):
     first, second = cluster.node(), cluster.node()
     ids = client.enqueue_many(jobs_of_many_names(NAMES))
     assert first.tick(slots=1) + second.tick(slots=60) + first.tick(slots=2) == ids[:63]
@@ -58,7 +70,7 @@ def test_a_pause_and_another_nodes_claims_count_at_once(cluster, client, remembe
     assert first.tick(slots=2) == []
 
 
-def test_names_that_wait_for_a_resource_hide_no_others(cluster, remembering):
+def test_names_that_wait_for_a_resource_hide_no_others(cluster):
     declared = [f'jobs.scarce{n} = {{ entrypoint = "m:s{n}", resources = ["one"] }}' for n in range(NAMES)]
     client = cluster.configure("\n".join(["resources.one.max_concurrent = 1", *declared]))
     node = cluster.node()

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 import pytest
 
-from nexjob_cli import NewJob
+from nexjob_cli import InputError, NewJob
 
 
 @pytest.mark.parametrize(("option", "field"), [("delay", "run_at"), ("deadline", "deadline")])
@@ -39,6 +39,12 @@ def test_an_inherited_context_goes_only_to_the_jobs_enqueued_under_it(client, mo
     for context in ({}, {"trace": "1"}, {}):
         monkeypatch.setenv("NEXJOB_CONTEXT", json.dumps(context))
         assert client.get(client.enqueue("m:f")).context == context
+
+
+def test_a_mistake_is_refused_even_after_a_value_that_equals_it(client):
+    client.enqueue("m:f", priority=1)
+    with pytest.raises(InputError, match="priority"):
+        client.enqueue("m:f", priority=True)
 
 
 def test_an_id_is_never_given_out_again(client):
