@@ -129,7 +129,8 @@ class JsonReader:
     def _read_more(self) -> None:
         self._count_lines(self._at)
         more = self._file.read(_CHUNK)
-        self._text, self._has_all = self._text[self._at :] + more, len(more) < _CHUNK
+        self._text = self._text[self._at :]  # first, so that there are never three copies
+        self._text, self._has_all = self._text + more, len(more) < _CHUNK
         self._line_start -= self._at
         self._passed += self._at
         self._at = self._counted_to = 0

@@ -43,7 +43,7 @@ def _store(
         with setting.pool.connection(create=True) as own:
             db = own if connection is None else _borrow(connection, own, spool)
             with db.write():
-                ids = enqueue(db, spool.chunks(), one_batch=len(plan.positions) > 1)
+                ids = enqueue(db, spool.chunks(), one_batch=plan.asked > 1)
             return plan.requested(ids), dict(db.events)
     finally:
         spool.close()

@@ -81,7 +81,7 @@ class Scene:
 
     @cached_property
     def _running(self) -> list[Row]:
-        return claims.running_counts(self.db)
+        return claims.running_counts_in_snapshot(self.db)
 
     @cached_property
     def _unpublished(self) -> FileSource | None:

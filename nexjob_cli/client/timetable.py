@@ -178,7 +178,7 @@ def upsert(setting: Setting, name: str, timing: Timing, job: NewJob) -> bool:
         raise schedules.already_declared(name)
     occasion = setting.occasion()
     plan = Plan([job], setting.catalog(), occasion)
-    lane = [draft for chunk in plan.chunks() for draft in chunk][plan.positions[0]].stencil.lane
+    lane = [draft for chunk in plan.chunks() for draft in chunk][plan.first_position].stencil.lane
     job = job._replace(
         target=None if job.target is None else target_name(job.target),
         input=None if job.input is None else json.loads(checks.input_json(job.input)),

@@ -54,20 +54,20 @@ class _Request:
 
 
 class Plan:
-    """One enqueue. Iterate `chunks()` once; then `positions` has each requested job's place among them."""
+    """One enqueue. Iterate `chunks()` once; then `requested` picks out the jobs that were asked for."""
 
     def __init__(
         self, jobs: Iterable[NewJob], catalog: Catalog, occasion: Occasion, *, keep: bool = False
     ) -> None:
         """With `keep`, what it works out about each kind of job is left in the catalog, for the next plan."""
-        self.positions = array("I")
+        self.asked = 0
         self.size = 0
         self._jobs = jobs
         self._catalog = catalog
         self._occasion = occasion
         self._recipes: dict[object, _Recipe] = {}
         self._kept: dict[object, _Recipe] = catalog.kept if keep and not occasion.context else {}
-        self._is_in_order = True
+        self._positions = array("I")  # of the jobs asked for; empty while those are all that there is
         self._targets: dict[tuple[Any, str | None], Declared] = {}
         self._refs: dict[str, int | None] = {}  # None while it waits for a ref further on
         self._held_back: dict[str, list[_Request]] = {}
@@ -92,22 +92,28 @@ class Plan:
         if self._chunk:
             yield self._chunk
 
-    def requested(self, ids: Sequence[int]) -> Sequence[int]:
-        """Of the drafts' ids, those of the jobs that were asked for, in that order."""
-        return ids if self._is_in_order else array("q", map(ids.__getitem__, self.positions))
+    def requested(self, of_drafts: Sequence[int]) -> Sequence[int]:
+        """Given a number for each draft, those of the jobs that were asked for, in that order."""
+        return array("q", map(of_drafts.__getitem__, self._positions)) if self._positions else of_drafts
+
+    @property
+    def first_position(self) -> int:
+        return self.requested(range(self.size))[0]
 
     def _add(self, index: int, job: NewJob) -> int:
         if not isinstance(job, NewJob):
             raise InputError(f"expected a NewJob, but got a {type(job).__name__}")
         recipe = self._recipe(job)
         input = None if job.input is None else checks.input_json(job.input)
-        self.positions.append(self.size)
+        self.asked += 1
         if job.after is None and job.ref is None and len(recipe.steps) == 1:
             step = recipe.steps[0]
             self._chunk.append(Draft(step.stencil, input or step.input))
+            if self._positions:
+                self._positions.append(self.size)
             self.size += 1
         else:
-            self._is_in_order = False
+            self._positions.extend(range(len(self._positions), self.asked))
             self._link(_Request(index, recipe, input, self._reserve(job.ref), *_split_after(job.after)))
         return len(input) if input else 0
 
@@ -173,7 +179,7 @@ class Plan:
         for each in ready:
             self._emit(each)
             if each.ref is not None:
-                self._refs[each.ref] = self.positions[each.index]
+                self._refs[each.ref] = self._positions[each.index]
                 for waiting in self._held_back.pop(each.ref, ()):
                     waiting.missing -= 1
                     if not waiting.missing:
@@ -190,7 +196,7 @@ class Plan:
         named = drafts[request.recipe.named]
         for draft in drafts:
             draft.step_of = None if draft is named else named
-        self.positions[request.index] = first + request.recipe.named
+        self._positions[request.index] = first + request.recipe.named
         self._chunk += drafts
         self.size += len(drafts)
 

@@ -211,5 +211,18 @@ def running_counts(db: Database) -> list[Row]:
     )
 
 
+def running_counts_in_snapshot(db: Database) -> list[Row]:
+    """The same, stopping at the last one: after a drain, Postgres has a long trail of dead entries below."""
+    return db.rows(
+        """
+        SELECT node, lane, count(*) FROM (
+            SELECT node, lane FROM live WHERE state >= 'running' AND state <= 'running' AND state <> 'queued'
+            ORDER BY state DESC, job DESC
+            LIMIT (SELECT CAST(coalesce(sum(jobs), 0) AS bigint) FROM tally WHERE state = 'running')
+        ) running GROUP BY 1, 2
+        """
+    )
+
+
 def told_to_stop(db: Database, node: int) -> dict[int, str]:
     return dict(db.rows("SELECT job, cancel FROM live WHERE node = ? AND cancel IS NOT NULL", node))

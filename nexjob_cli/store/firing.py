@@ -94,7 +94,7 @@ class Firing:
         occasion = Occasion(min(due, self._now), "/", schedule.timing.timezone, {}, schedule.id, occurrence)
         plan = Plan([job], catalog, occasion._replace(host=self._host))
         try:
-            return [draft for chunk in plan.chunks() for draft in chunk], plan.positions[0]
+            return [draft for chunk in plan.chunks() for draft in chunk], plan.first_position
         except InputError:
             lane = catalog.lane_for_unresolved(str(job.target), job.queue)
             stencil = Stencil(lane, Policy(), schedule=schedule.id, scheduled_for=occurrence)

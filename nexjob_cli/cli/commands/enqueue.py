@@ -2,7 +2,6 @@
 
 import os
 import sys
-from array import array
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Annotated, Any
@@ -108,30 +107,33 @@ def batch(
 
 
 def _enqueue_records(client: Client, name: str, to_job: Callable[[object], NewJob]) -> Sequence[int]:
-    lines = array("Q")
+    # By index, of the records that an error can be about: the latest, and those that wait for a ref.
+    places: dict[int, tuple[int, bool]] = {}  # the line, and whether an earlier record shares it
 
     def jobs() -> Iterator[NewJob]:
         size = os.fstat(file.fileno()).st_size if file.seekable() else None
         if size:
             checks.batch_size(count_object_lines(file))
-        reader = JsonReader(file, label_of(name))
-        for line, record in reader.records():
-            lines.append(line)
-            if not len(lines) % _RECORDS_BETWEEN_UPDATES:
-                meter.show(f"reading: {len(lines):,} records", reader.characters_read, size)
+        reader, count, previous = JsonReader(file, label_of(name)), 0, 0
+        for index, (line, record) in enumerate(reader.records()):
+            places[index], count, previous = (line, line == previous), index + 1, line
+            if not count % _RECORDS_BETWEEN_UPDATES:
+                meter.show(f"reading: {count:,} records", reader.characters_read, size)
             try:
                 job = to_job(record)
             except InputError as error:
-                raise RecordError(len(lines) - 1, str(error)) from None
+                raise RecordError(index, str(error)) from None
             yield job
-        meter.show(f"storing {counted(len(lines), 'job')}")
+            if job.after is None or not any(isinstance(each, str) for each in checks.several(job.after)):
+                del places[index]
+        meter.show(f"storing {counted(count, 'job')}")
 
     with open_to_read(name) as file, Meter() as meter:
         try:
             ids = client.enqueue_packed(jobs())
         except RecordError as error:
-            line = lines[error.index]
-            which = f", record {error.index + 1}" if lines.count(line) > 1 else ""
+            line, is_shared = places[error.index]
+            which = f", record {error.index + 1}" if is_shared else ""
             raise InputError(f"{label_of(name)}: line {line}{which}: {error.problem}") from None
     if not ids:
         display.remark(f"{label_of(name)} has no records, so nothing was enqueued.")

@@ -1,6 +1,7 @@
 """Latency and the drain, behind jobs that are paused, throttled, foreign or in the future."""
 
 import itertools
+from functools import partial
 
 from nexjob_cli import NewJob
 from tests.benchmarks.environments import BenchmarkError
@@ -36,15 +37,16 @@ def measure(lab: Lab) -> Table:
         site.daemon()
         site.client.pause_queue("paused")
         site.client.wait(site.client.enqueue("throttled"), timeout=60)  # Uses up the hour's one start.
-        time_the_others(lab, site, table)
+        time_latency(site, table)
         for job in BLOCKED:
             site.add(itertools.repeat(job, each))
-        time_the_others(lab, site, table)
+        time_latency(site, table)
+        rates = lab.beside_plain_drain(partial(site.drain, lab.drain_size))
+        table.add("drain", "jobs/s", *rates, target=AtLeast(0.8))
         if (left := sum(site.client.counts().values()) - site.finished()) < each * len(BLOCKED):
             raise BenchmarkError(f"only {left} of the blocked jobs are still unfinished")
     return table
 
 
-def time_the_others(lab: Lab, site: Site, table: Table) -> None:
-    table.add("drain", "jobs/s", site.drain(lab.drain_size), target=AtLeast(0.8))
+def time_latency(site: Site, table: Table) -> None:
     table.add("enqueue to start, p50", "ms", latency_when_warm(site, LATENCY_CALLS), target=AtMost(2))

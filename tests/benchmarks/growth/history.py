@@ -99,7 +99,7 @@ def historic_job(n: int) -> NewJob:
     return NewJob("retired" if is_rare else NAMES[n % len(NAMES)], {"n": n}, tags=tags)
 
 
-def measure(lab: Lab) -> Table:
+def measure(lab: Lab) -> str:
     sizes = [FEWEST, *(size for size in (lab.rows // 10, lab.rows) if size > FEWEST)]
     table = Table(*(f"{size:,} jobs" for size in sizes))
     with lab.site(DECLARATIONS) as site:
@@ -110,8 +110,10 @@ def measure(lab: Lab) -> Table:
             site.wait_for_count(site.finished, size, interval=0.1)
             time_reading(site, browser, table)
             time_control(site.client, table)
-            table.add("drain", "jobs/s", site.drain(lab.drain_size), target=AtLeast(0.8))
-    return table
+        drains = Table("new database", f"{sizes[-1]:,} jobs")
+        rates = lab.beside_plain_drain(partial(site.drain, lab.drain_size))
+        drains.add("drain", "jobs/s", *rates, target=AtLeast(0.8))
+    return f"{table}\n\n{drains}"
 
 
 def time_reading(site: Site, browser: Browser, table: Table) -> None:

@@ -22,6 +22,7 @@ from tests.support.project import FINAL_STATES
 
 FULL_SIZE = 1_000_000
 RUNS = 3
+DRAINS = 5
 SECONDS_AN_ACTION = 2
 JOBS_A_CALL = 10_000
 QUEUE = "default"
@@ -69,13 +70,10 @@ class Site(Trial):
         self._wait_for(read, count, "jobs", interval)
 
     def drain(self, count: int, job: Callable[[int], NewJob] = plain_job) -> float:
-        """The median of jobs a second through a full queue."""
-        rates = []
-        for _ in range(RUNS):
-            self.client.pause_queue(QUEUE)
-            self.add(map(job, range(count)))
-            rates.append(count / self.run_paused_jobs(count))
-        return statistics.median(rates)
+        """Jobs a second through a full queue."""
+        self.client.pause_queue(QUEUE)
+        self.add(map(job, range(count)))
+        return count / self.run_paused_jobs(count)
 
     def run_paused_jobs(self, count: int) -> float:
         """Seconds from the first job's timestamp until all of them can be read as succeeded."""
@@ -127,6 +125,13 @@ class Lab:
                 yield site
         if self.server:  # Or the next site would pay for this one's vacuum.
             self.server.drop_database(address)
+
+    def beside_plain_drain(self, drain: Callable[[], float]) -> tuple[float, float]:
+        """Medians of a plain drain on a new database, and of this one. They alternate, as machines drift."""
+        with self.site() as new:
+            new.daemon()
+            plain, other = zip(*[(new.drain(self.drain_size), drain()) for _ in range(DRAINS)], strict=True)
+        return statistics.median(plain), statistics.median(other)
 
 
 @contextlib.contextmanager

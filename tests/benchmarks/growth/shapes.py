@@ -79,15 +79,19 @@ SHAPES = (
 
 def measure(lab: Lab) -> Table:
     table = Table("plain", "this shape")
-    plain = drain(lab, Shape("plain"))
     for shape in SHAPES:
-        table.add(shape.what, "jobs/s", plain, drain(lab, shape), target=shape.target)
+        table.add(shape.what, "jobs/s", *drain(lab, shape), target=shape.target)
     return table
 
 
-def drain(lab: Lab, shape: Shape) -> float:
+def drain(lab: Lab, shape: Shape) -> tuple[float, float]:
     with lab.site(shape.declarations) as site:
         for _ in range(shape.daemons):
             site.daemon()
-        with Browser(site).keeping_open(shape.pages) if shape.pages else contextlib.nullcontext():
-            return site.drain(lab.drain_size // shape.fewer, shape.job)
+        browser = Browser(site) if shape.pages else None
+
+        def once() -> float:
+            with browser.keeping_open(shape.pages) if browser else contextlib.nullcontext():
+                return site.drain(lab.drain_size // shape.fewer, shape.job)
+
+        return lab.beside_plain_drain(once)
