@@ -1,5 +1,6 @@
-"""Reading, control and the drain, in one database as finished jobs pile up."""
+"""Reading, control and the drain, in databases with few and with many finished jobs."""
 
+import contextlib
 import statistics
 import time
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 from nexjob_cli import Client, NewJob
 from tests.benchmarks.environments import BenchmarkError
 from tests.benchmarks.growth.browser import Browser
-from tests.benchmarks.growth.lab import Lab, Site, median_ms
+from tests.benchmarks.growth.lab import Lab, Site, medians_ms
 from tests.benchmarks.growth.table import Table
 from tests.benchmarks.scenario import AtLeast, AtMost
 
@@ -102,32 +103,34 @@ def historic_job(n: int) -> NewJob:
 def measure(lab: Lab) -> str:
     sizes = [FEWEST, *(size for size in (lab.rows // 10, lab.rows) if size > FEWEST)]
     table = Table(*(f"{size:,} jobs" for size in sizes))
-    with lab.site(DECLARATIONS) as site:
-        site.daemon()
-        browser = Browser(site)
-        for size in sizes:
-            site.add(map(historic_job, range(site.finished(), size)))
+    drains = Table("new database", f"{sizes[-1]:,} jobs")
+    with contextlib.ExitStack() as stack:
+        sites = [stack.enter_context(lab.site(DECLARATIONS)) for _ in sizes]
+        for site, size in zip(sites, sizes, strict=True):
+            site.daemon()
+            site.add(map(historic_job, range(size)))
             site.wait_for_count(site.finished, size, interval=0.1)
-            time_reading(site, browser, table)
+        time_reading(sites, table)
+        for site in sites:
             time_control(site.client, table)
-        drains = Table("new database", f"{sizes[-1]:,} jobs")
-        rates = lab.beside_plain_drain(partial(site.drain, lab.drain_size))
+        rates = lab.beside_plain_drain(partial(sites[-1].drain, lab.drain_size))
         drains.add("drain", "jobs/s", *rates, target=AtLeast(0.8))
     return f"{table}\n\n{drains}"
 
 
-def time_reading(site: Site, browser: Browser, table: Table) -> None:
+def time_reading(sites: list[Site], table: Table) -> None:
+    clients, browsers = [site.client for site in sites], [Browser(site) for site in sites]
     for what, filters in LISTINGS.items():
-        listing = partial(site.client.list, **{"limit": 50, **filters})
-        table.add(f"Client.list, {what}", "ms", median_ms(listing, QUICK_RUNS))
+        listings = [partial(client.list, limit=50, **filters) for client in clients]
+        table.add(f"Client.list, {what}", "ms", *medians_ms(listings, QUICK_RUNS))
     for what, read in READS.items():
-        table.add(f"Client.{what}", "ms", median_ms(partial(read, site.client), QUICK_RUNS))
+        table.add(f"Client.{what}", "ms", *medians_ms([partial(read, each) for each in clients], QUICK_RUNS))
     for command, target in COMMANDS.items():
-        table.add(
-            f"`nexjob {command}`", "ms", median_ms(partial(site.run, f"nexjob {command}")), target=target
-        )
+        runs = [partial(site.run, f"nexjob {command}") for site in sites]
+        table.add(f"`nexjob {command}`", "ms", *medians_ms(runs), target=target)
     for path in PAGES:
-        table.add(f"GET {path}", "ms", median_ms(partial(browser.get, path), QUICK_RUNS), target=FLAT)
+        visits = [partial(browser.get, path) for browser in browsers]
+        table.add(f"GET {path}", "ms", *medians_ms(visits, QUICK_RUNS), target=FLAT)
 
 
 def time_control(client: Client, table: Table) -> None:

@@ -5,7 +5,7 @@ import itertools
 import statistics
 import time
 import timeit
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,12 +32,12 @@ def plain_job(n: int) -> NewJob:
     return NewJob("stamp", {"n": n})
 
 
-def median_ms(action: Callable[[], object], runs: int = RUNS) -> float:
-    """A slow action gets fewer runs, so that it cannot hold up the rest."""
-    seconds: list[float] = []
-    while len(seconds) < runs and sum(seconds) < SECONDS_AN_ACTION:
-        seconds.append(timeit.timeit(action, number=1))
-    return 1000 * statistics.median(seconds)
+def medians_ms(actions: Sequence[Callable[[], object]], runs: int = RUNS) -> list[float]:
+    """They take turns, as machines drift. Slow ones get fewer runs, so that they cannot hold up the rest."""
+    rounds: list[list[float]] = []
+    while len(rounds) < runs and sum(map(sum, rounds)) < SECONDS_AN_ACTION * len(actions):
+        rounds.append([timeit.timeit(action, number=1) for action in actions])
+    return [1000 * statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
 
 
 class Site(Trial):

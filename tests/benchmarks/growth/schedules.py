@@ -7,7 +7,7 @@ from functools import partial
 
 from nexjob_cli import NewJob
 from tests.benchmarks.environments import BenchmarkError
-from tests.benchmarks.growth.lab import QUEUE, RUNS, Lab, Site, median_ms
+from tests.benchmarks.growth.lab import QUEUE, RUNS, Lab, Site, medians_ms
 from tests.benchmarks.growth.table import Table
 from tests.benchmarks.scenario import AtMost
 from tests.benchmarks.scenarios.idle import cpu_seconds
@@ -41,7 +41,7 @@ def measure(lab: Lab) -> str:
         idle.add(f"idle processor time in {CPU_WINDOW} s", "ms", *used, target=AtMost(2))
         idle.add("idle memory, PSS", "MB", *(sum(p.memory_full_info().pss for p in t) / 1e6 for t in trees))
         for command in ("nexjob ls", "nexjob status"):
-            times = [median_ms(partial(site.run, command), runs=1) for site in (empty, full)]
+            times = medians_ms([partial(site.run, command) for site in (empty, full)], runs=1)
             idle.add(f"`{command}`, one run", "ms", *times)
         for daemon in daemons:
             daemon.stop()
