@@ -14,7 +14,9 @@ from nexjob_cli.runner.values import MAX_JSON_BYTES, MAX_JSON_DEPTH
 
 # The most text that one value may take. Escapes and indentation do not count towards the real limit.
 _WINDOW = 7 * MAX_JSON_BYTES
-_CHUNK = 2 * MAX_JSON_BYTES
+_USUAL_WINDOW = 256 * 1024  # until a value needs more
+_CHUNK = 256 * 1024
+_NEAR_THE_END = 16  # a word or a number that stops here may have been cut short
 
 _SPACE = re.compile(r"[ \t\n]*")
 _LINE_END = re.compile(r"[ \t]*(\n|\Z)")
@@ -60,12 +62,13 @@ def _chunks_from(file: BinaryIO, start: int) -> Iterator[bytes]:
 
 
 class JsonReader:
-    """Holds a window on the text that always has room for the next whole value."""
+    """Holds a window on the text, with room for the next whole value."""
 
     def __init__(self, file: BinaryIO, label: str, hint: str | None = None) -> None:
         self._file = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
         self._label, self._hint = label, hint
         self._text, self._at, self._has_all = "", 0, False
+        self._window = _USUAL_WINDOW
         self._passed = 0  # characters that have left the window
         self._line, self._line_start, self._counted_to = 1, 0, 0
 
@@ -107,6 +110,8 @@ class JsonReader:
 
     def _is_one_of_many(self) -> bool:
         """Whether the array here is the first of several lines, each a record."""
+        if self._text.find("\n", self._at, len(self._text) - _NEAR_THE_END) < 0:
+            self._widen()
         end = self._text.find("\n", self._at)
         if end < 0 or self._text[end:].isspace():
             return False
@@ -122,15 +127,23 @@ class JsonReader:
             space = _SPACE.match(self._text, self._at)
             assert space
             self._at = space.end()
-            if self._has_all or len(self._text) - self._at > _WINDOW:
+            if self._has_all or len(self._text) - self._at > self._window:
                 return self._text[self._at : self._at + 1]
             self._read_more()
 
+    def _widen(self) -> bool:
+        """False if there is no more to be seen."""
+        if self._has_all or self._window == _WINDOW:
+            return False
+        self._window = _WINDOW
+        self._peek()
+        return True
+
     def _read_more(self) -> None:
         self._count_lines(self._at)
-        more = self._file.read(_CHUNK)
-        self._text = self._text[self._at :]  # first, so that there are never three copies
-        self._text, self._has_all = self._text + more, len(more) < _CHUNK
+        size = max(_CHUNK, self._window // 4)
+        more = self._file.read(size)
+        self._text, self._has_all = self._text[self._at :] + more, len(more) < size
         self._line_start -= self._at
         self._passed += self._at
         self._at = self._counted_to = 0
@@ -139,9 +152,11 @@ class JsonReader:
 
     def _value(self) -> object:
         try:
-            value, self._at = _decoder.raw_decode(self._text, self._at)
+            value, end = _decoder.raw_decode(self._text, self._at)
         except json.JSONDecodeError as error:
-            is_cut_off = error.pos > len(self._text) - 16 or error.msg.startswith("Unterminated")
+            if self._widen():
+                return self._value()
+            is_cut_off = error.pos > len(self._text) - _NEAR_THE_END or error.msg.startswith("Unterminated")
             if is_cut_off and not self._has_all:
                 self._refuse("input is larger than the limit of 1 MiB: pass a path or an id instead")
             self._invalid(_cause(error), error.pos)
@@ -152,6 +167,9 @@ class JsonReader:
             self._refuse(f"input is nested deeper than the limit of {MAX_JSON_DEPTH} levels: flatten it")
         except ValueError:
             self._refuse("a number here has too many digits: write it as a string")
+        if end > len(self._text) - _NEAR_THE_END and self._widen():
+            return self._value()
+        self._at = end
         return value
 
     def _count_lines(self, position: int) -> int:

@@ -85,7 +85,7 @@ def test_records_stream_in_bounded_memory_and_keep_their_lines(start, end):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 60 << 20
+    assert peak < 8 << 20
 
 
 @given(st.text('[]{}",:\\ \n\r1e-.Nanultrue', max_size=20))
@@ -96,3 +96,15 @@ def test_any_text_gives_records_or_a_message(text):
         assert str(error).startswith("file: line ")
     else:
         assert [line for line, _ in found] == sorted(line for line, _ in found)
+
+
+@pytest.mark.parametrize(
+    "large",
+    ['"' + "x" * 900_000 + '"', "[" + "1," * 450_000 + "1]", "0." + "5" * 900_000],
+    ids=["text", "list", "number"],
+)
+@pytest.mark.parametrize("layout", ["{0}\n{0}\n7\n", "7\n{0}\n{0}", "[7,\n{0},{0}]"])
+def test_a_large_value_is_read_whole_wherever_it_lies(large, layout):
+    values = [value for _, value in records(layout.format(large).encode())]
+    values.remove(7)
+    assert values == [json.loads(large)] * 2
