@@ -16,7 +16,7 @@ def records(data):
 
 class Endless(io.RawIOBase):
     def __init__(self, start, repeated):
-        self._next, self._block = start, repeated * 1000
+        self._next, self._block = start, repeated * 100
 
     def readable(self):
         return True
