@@ -24,8 +24,8 @@ def note(db: Database, queue: str, state: str, durations: Sequence[int], waited:
             return
 
 
-def note_unrun(db: Database, queue: str, state: str) -> None:
-    _add(db, (db.now() // PERIOD * PERIOD, queue, state, -1), (1, 0, 0))
+def note_unrun(db: Database, queue: str, state: str, jobs: int) -> None:
+    _add(db, (db.now() // PERIOD * PERIOD, queue, state, -1), (jobs, 0, 0))
 
 
 def _add(db: Database, key: tuple[int, str, str, int], figures: tuple[int, int, int]) -> None:

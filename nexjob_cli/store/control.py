@@ -35,53 +35,77 @@ def cancel(db: Database, selection: Selection, reason: str) -> Changes:
 
 
 def cancel_jobs(db: Database, ids: Sequence[int], reason: str) -> Changes:
-    # In a tick's order: first the jobs that wait for no parent, and then all children at once.
-    waiting = {each.job for each in standings(db, ids) if each.state == "waiting"}
-    found = standings(db, [job for job in ids if job not in waiting], "FOR UPDATE")
-    lock_children(db, [*waiting, *(each.job for each in found if each.state != "running")], also=waiting)
-    found = sorted(found + standings(db, sorted(waiting), "FOR UPDATE"))
-    changes = Changes([each.job for each in found if not each.cancel])
-    changes.refused = {each.job: "it is already being stopped" for each in found if each.cancel}
-    changes.stopping = [each.job for each in found if each.state == "running" and not each.cancel]
+    changes = Changes()
+    idle = _lock_to_cancel(db, ids, changes)
     for part in in_parts(changes.stopping):
         db.execute("UPDATE live SET cancel = ? WHERE job IN ?", reason, part)
         db.wake_after_commit = True
-    idle = [each for each in found if each.state != "running"]
-    cancelled = [Change(each, Verdict(each._replace(state="cancelled"), reason)) for each in idle]
-    doomed = _doomed_with(db, [each.job for each in idle])
-    decided = apply(db, cancelled + doomed)
-    verdicts = [change.verdict for change in doomed] + advance(db, decided)
-    changes.descendants = [verdict.standing.job for verdict in verdicts if verdict.by_parent]
+    # Every generation at once, so that a long chain is brief, unless another transaction holds any.
+    doomed = relatives.needing_success_of(db, idle)
+    if len(lock_to_end(db, doomed)) < len(doomed):
+        doomed = []
+    decided = []
+    for part in in_parts(idle):
+        found = standings(db, part)
+        decided += apply(db, [Change(s, Verdict(s._replace(state="cancelled"), reason)) for s in found])
+    changes.descendants = doomed + advance(db, decided + _cancel_doomed(db, doomed, idle))
     return changes
 
 
-def _doomed_with(db: Database, cancelled: Sequence[int]) -> list[Change]:
-    """Every generation at once, so that a long chain is brief. Empty if another transaction holds any."""
-    descendants = relatives.needing_success_of(db, cancelled)
-    if len(lock_to_end(db, descendants)) < len(descendants):
-        return []
-    ending = {*cancelled, *descendants}
-    parents: dict[int, list[tuple[int, State]]] = defaultdict(list)
-    for parent, child in relatives.edges_into(db, descendants):
-        if parent in ending:
-            parents[child].append((parent, "cancelled"))
-    now = db.now()
-    return [
-        Change(each, between_attempts(each, parents[each.job], now)) for each in standings(db, descendants)
-    ]
+def _lock_to_cancel(db: Database, ids: Sequence[int], changes: Changes) -> list[int]:
+    """Notes each job in `changes`, and returns those that are not running."""
+    idle = []
+
+    def lock(jobs: Sequence[int]) -> None:
+        for part in in_parts(jobs):
+            sql = "SELECT job, state, cancel FROM live WHERE job IN ? ORDER BY job FOR UPDATE"
+            for job, state, cancel in db.rows(sql, part):
+                if state != "running":
+                    idle.append(job)
+                if cancel:
+                    changes.refused[job] = "it is already being stopped"
+                else:
+                    changes.changed.append(job)
+                    if state == "running":
+                        changes.stopping.append(job)
+
+    # In a tick's order: first the jobs that wait for no parent, and then all children at once.
+    sql = "SELECT job FROM live WHERE job IN ? AND state || '' = 'waiting'"
+    waiting = {job for part in in_parts(ids) for job in db.ids(sql, part)}
+    lock([job for job in ids if job not in waiting])
+    lock_children(db, [*waiting, *idle], also=waiting)
+    lock(sorted(waiting))
+    changes.changed.sort()
+    changes.stopping.sort()
+    return sorted(idle)
+
+
+def _cancel_doomed(db: Database, doomed: Sequence[int], cancelled: Sequence[int]) -> list[int]:
+    """Returns the children whose fate is now decided."""
+    ending = {*cancelled, *doomed} if doomed else ()
+    decided = []
+    for part in in_parts(doomed):
+        parents: dict[int, list[tuple[int, State]]] = defaultdict(list)
+        for parent, child in relatives.edges_into(db, part):
+            if parent in ending:
+                parents[child].append((parent, "cancelled"))
+        now, found = db.now(), standings(db, part)
+        decided += apply(db, [Change(each, between_attempts(each, parents[each.job], now)) for each in found])
+    return decided
 
 
 def run_now(db: Database, selection: Selection) -> Changes:
-    ids = candidates(db, selection, ("scheduled", "retrying", "waiting"))
-    now = db.now()
-    ahead = [each for each in standings(db, ids, "FOR NO KEY UPDATE") if each.run_at > now]
     states: dict[State, State] = {"scheduled": "queued", "retrying": "queued", "waiting": "waiting"}
-    ahead = [each for each in ahead if each.state in states]
-    apply(db, [Change(each, Verdict(each._replace(state=states[each.state], run_at=now))) for each in ahead])
-    changes = Changes([each.job for each in ahead])
-    for part in in_parts(changes.changed):
-        db.execute("UPDATE job SET run_at = ? WHERE id IN ?", now, part)
-    advance(db, [each.job for each in ahead if each.state == "waiting"])
+    ids, now = candidates(db, selection, tuple(states)), db.now()
+    changes, waiting = Changes(), []
+    for part in in_parts(ids):
+        ahead = [s for s in standings(db, part, "FOR NO KEY UPDATE") if s.run_at > now and s.state in states]
+        apply(db, [Change(s, Verdict(s._replace(state=states[s.state], run_at=now))) for s in ahead])
+        hurried = [each.job for each in ahead]
+        db.execute_among(hurried, "UPDATE job SET run_at = ? WHERE id IN ?", now)
+        changes.changed += hurried
+        waiting += [each.job for each in ahead if each.state == "waiting"]
+    advance(db, waiting)
     return explain_refusals(db, selection, changes, "with no delay or backoff to end")
 
 

@@ -160,7 +160,20 @@ class Database(ABC):
         self, table: str, columns: Sequence[str], rows: Sequence[Row], same: Mapping[str, object] = {}
     ) -> None:
         if rows:
-            self.insert_columns(table, dict(zip(columns, zip(*rows, strict=True), strict=True)), same)
+            self.insert_alike(table, dict(zip(columns, zip(*rows, strict=True), strict=True)), same)
+
+    def insert_alike(
+        self, table: str, columns: Mapping[str, Sequence[Any]], same: Mapping[str, object] = {}
+    ) -> None:
+        """As `insert_columns`, but a column that never varies is sent once, and one of nulls not at all."""
+        varying: dict[str, Sequence[Any]] = {}
+        shared = dict(same)
+        for name, values in columns.items():
+            if not varying or values.count(values[0]) < len(values):
+                varying[name] = values
+            elif values[0] is not None:
+                shared[name] = values[0]
+        self.insert_columns(table, varying, shared)
 
     def value(self, sql: str, *parameters: object) -> Any:
         rows = self.rows(sql, *parameters)

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from nexjob_cli.model.codec import compact
 from nexjob_cli.model.draft import Draft, Stencil
 from nexjob_cli.model.job import FINAL_STATES, Changes, Selection
-from nexjob_cli.store import control, jobs, relatives
-from nexjob_cli.store.database import Database, in_parts
+from nexjob_cli.store import control, relatives
+from nexjob_cli.store.database import Database, Row, in_parts
 from nexjob_cli.store.enqueue import enqueue
 from nexjob_cli.store.lanes import lanes_by_id, policies_by_id
 from nexjob_cli.store.transitions import advance
@@ -36,7 +36,7 @@ class _Lineages:
     def __init__(self, db: Database) -> None:
         self.origin: dict[int, int] = {}
         self._db = db
-        self._members: dict[int, set[int]] = defaultdict(set)
+        self._copies: dict[int, set[int]] = defaultdict(set)  # by origin; most jobs have none
 
     def load(self, ids: Sequence[int]) -> list[int]:
         """Learn these jobs' lineages, and keep the jobs from being deleted. Returns those that exist."""
@@ -44,7 +44,9 @@ class _Lineages:
             SELECT id, requeued_from, CASE WHEN requeued_from IS NOT NULL THEN details END
             FROM job WHERE id IN ? FOR KEY SHARE
         """
-        rows = [row for part in in_parts(ids) for row in self._db.rows(sql, part)]
+        return sorted(job for part in in_parts(ids) for job in self._learn(self._db.rows(sql, part)))
+
+    def _learn(self, rows: Sequence[Row]) -> list[int]:
         fresh: dict[int, int] = {}
         for job, original, details in rows:
             origin = json.loads(details)["origin"] if original else job
@@ -53,7 +55,8 @@ class _Lineages:
         while fresh:
             self.origin |= fresh
             for job, origin in fresh.items():
-                self._members[origin].add(job)
+                if job != origin:
+                    self._copies[origin].add(job)
             fresh = {
                 copy: fresh[original]
                 for part in in_parts(list(fresh))
@@ -62,13 +65,16 @@ class _Lineages:
                 )
                 if copy not in self.origin
             }
-        return sorted(row[0] for row in rows)
+        return [row[0] for row in rows]
 
     def members(self, ids: Iterable[int]) -> list[int]:
-        return [member for job in ids for member in self._members[self.origin[job]]]
+        return [member for job in ids for member in self._members(self.origin[job])]
 
     def newest(self, job: int) -> int:
-        return max(self._members[self.origin[job]])
+        return max(self._members(self.origin[job]))
+
+    def _members(self, origin: int) -> tuple[int, ...]:
+        return origin, *self._copies.get(origin, ())
 
 
 def _not_requeued(db: Database, ids: Sequence[int], condition: str = "true") -> list[int]:
@@ -77,8 +83,8 @@ def _not_requeued(db: Database, ids: Sequence[int], condition: str = "true") -> 
 
 
 def _unsuccessful(db: Database, ids: Sequence[int]) -> list[int]:
-    states = jobs.states_of(db, ids)
-    return [job for job, state in states.items() if state in FINAL_STATES and state != "succeeded"]
+    sql = "SELECT job FROM ended WHERE job IN ? AND state || '' <> 'succeeded'"
+    return [job for part in in_parts(ids) for job in db.ids(sql, part)]
 
 
 def _cancelled_with(db: Database, lineages: _Lineages, chosen: Sequence[int]) -> list[int]:
@@ -103,7 +109,7 @@ def _cancelled_with(db: Database, lineages: _Lineages, chosen: Sequence[int]) ->
 
 def _choose_parents(
     db: Database, lineages: _Lineages, chosen: Collection[int], descendants: Collection[int]
-) -> dict[int, set[int]]:
+) -> dict[int, tuple[int, ...]]:
     """The jobs to copy, parents first. Each parent is one of them, or else the newest of its lineage.
 
     A descendant that another failed parent would cancel again is left for that one's requeue.
@@ -116,20 +122,20 @@ def _choose_parents(
     dead_ends = set(_unsuccessful(db, [lineages.newest(parent) for parent in existing]))
     optional = set(descendants)
     copied: dict[int, int] = {}  # by origin
-    parents: dict[int, set[int]] = {}
+    parents: dict[int, tuple[int, ...]] = {}
     for job in originals:
         newest = {
             copied.get(lineages.origin[parent]) or lineages.newest(parent)
-            for parent in old_parents[job]
+            for parent in old_parents.get(job, ())
             if parent in existing
         }
         if job not in optional or all(each in parents or each not in dead_ends for each in newest):
-            parents[job] = newest
+            parents[job] = tuple(newest)
             copied[lineages.origin[job]] = job
     return parents
 
 
-def _copies(db: Database, parents: Mapping[int, set[int]]) -> Iterator[list[Draft]]:
+def _copies(db: Database, parents: Mapping[int, Sequence[int]]) -> Iterator[list[Draft]]:
     places: dict[int, int] = {}
     for part in in_parts(list(parents), 1000):
         drafts = _drafts_like(db, part)

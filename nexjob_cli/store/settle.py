@@ -72,19 +72,11 @@ def _succeed(db: Database, label: str, outcomes: Sequence[Outcome]) -> list[int]
         "job": jobs,
         "started_at": [each.started_at + offset for each in outcomes],
         "finished_at": [each.finished_at + offset for each in outcomes],
-    }
-    same: dict[str, object] = {"state": "succeeded", "outcome": "succeeded", "node": label}
-    seldom_different: dict[str, Sequence[object]] = {
         "attempts": [each.attempt.number for each in outcomes],
         "result": [each.result for each in outcomes],
         "exit_code": [each.exit_code for each in outcomes],
     }
-    for name, values in seldom_different.items():
-        if values.count(values[0]) < len(values):
-            columns[name] = values
-        elif values[0] is not None:
-            same[name] = values[0]
-    db.insert_columns("ended", columns, same)
+    db.insert_alike("ended", columns, {"state": "succeeded", "outcome": "succeeded", "node": label})
     tasks = Counter([each.attempt.task for each in outcomes])
     for task, count in tasks.items():
         db.count_changes[task.lane, "running"] -= count

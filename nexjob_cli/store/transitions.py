@@ -41,7 +41,7 @@ def standings(db: Database, jobs: Sequence[int], lock: str = "") -> list[Standin
 
 def apply(db: Database, changes: Sequence[Change]) -> list[int]:
     """Write changes to locked rows. Returns the children whose fate is now decided."""
-    for before, verdict, *_ in changes:
+    for before, verdict, _, _ in changes:
         db.count_changes[before.lane, before.state] -= 1
         db.count_changes[verdict.standing.lane, verdict.standing.state] += 1
     _live_on(db, [change for change in changes if change.verdict.standing.state not in FINAL_STATES])
@@ -88,12 +88,15 @@ def _end(db: Database, changes: Sequence[Change]) -> list[int]:
     ]
     db.insert("ended", ("job", "state", "attempts", "reason", "by_parent", *LastAttempt._fields), rows)
     lanes = lanes_by_id(db, [change.before.lane for change in changes])
+    unrun: dict[tuple[str, State], int] = defaultdict(int)
     for before, verdict, last, waited in changes:
         queue, state = lanes[before.lane].queue, verdict.standing.state
         if last and last.started_at:
             activity.note(db, queue, state, [last.finished_at - last.started_at], waited)
         else:
-            activity.note_unrun(db, queue, state)
+            unrun[queue, state] += 1
+    for (queue, state), count in unrun.items():
+        activity.note_unrun(db, queue, state, count)
     states = {change.before.job: change.verdict.standing.state for change in changes}
     decided = retire(db, list(states), {job for job, state in states.items() if state != "succeeded"})
     aftermath.follow(
@@ -140,29 +143,34 @@ def _lock_in_order(db: Database, jobs: Sequence[int]) -> None:
     db.execute("SELECT 1 FROM live WHERE job IN ? ORDER BY job FOR NO KEY UPDATE", jobs)
 
 
-def advance(db: Database, jobs: Sequence[int], generations: float = float("inf")) -> list[Verdict]:
+def advance(db: Database, jobs: Sequence[int], generations: float = float("inf")) -> list[int]:
     """Move on jobs whose time has come or whose parents have ended, and then their descendants.
 
     A job that another transaction holds, or that lies beyond `generations`, keeps its `wake_at` and
-    is left for a later tick.
+    is left for a later tick. Returns those that were cancelled because of a parent.
     """
-    verdicts = []
+    cancelled: list[int] = []
     while jobs and generations:
-        idle = [
-            each for each in standings(db, jobs, "FOR NO KEY UPDATE SKIP LOCKED") if each.state != "running"
-        ]
-        parents = _unsuccessful_parents(db, [each.job for each in idle if each.state == "waiting"])
-        now = db.now()
-        changes = [Change(each, between_attempts(each, parents.get(each.job, ()), now)) for each in idle]
-        states = {change.before.job: change.verdict.standing.state for change in changes}
-        held = _keep_in_turn(db, [job for job in parents if states[job] in ("queued", "scheduled")])
-        ending = [job for job, state in states.items() if state in FINAL_STATES]
-        held |= _put_off(db, set(ending) - lock_to_end(db, ending))
-        changes = [change for change in changes if change.before.job not in held]
-        verdicts += [change.verdict for change in changes]
-        jobs = apply(db, changes)
+        # Children first, so that no job's fate depends on where a part happens to end.
+        generation, jobs = sorted(set(jobs), reverse=True), []
+        for part in in_parts(generation):
+            changes = _moves(db, part)
+            cancelled += [change.before.job for change in changes if change.verdict.by_parent]
+            jobs += apply(db, changes)
         generations -= 1
-    return verdicts
+    return sorted(cancelled)
+
+
+def _moves(db: Database, jobs: Sequence[int]) -> list[Change]:
+    idle = [each for each in standings(db, jobs, "FOR NO KEY UPDATE SKIP LOCKED") if each.state != "running"]
+    parents = _unsuccessful_parents(db, [each.job for each in idle if each.state == "waiting"])
+    now = db.now()
+    changes = [Change(each, between_attempts(each, parents.get(each.job, ()), now)) for each in idle]
+    states = {change.before.job: change.verdict.standing.state for change in changes}
+    held = _keep_in_turn(db, [job for job in parents if states[job] in ("queued", "scheduled")])
+    ending = [job for job, state in states.items() if state in FINAL_STATES]
+    held |= _put_off(db, set(ending) - lock_to_end(db, ending))
+    return [change for change in changes if change.before.job not in held]
 
 
 def _keep_in_turn(db: Database, released: Sequence[int]) -> set[int]:
