@@ -3,7 +3,7 @@ import time
 
 from tests.benchmarks import report, systems
 from tests.benchmarks.entry import positive, run_main
-from tests.benchmarks.growth import blocked, graphs, history, schedules, shapes, streaming
+from tests.benchmarks.growth import blocked, graphs, history, schedules, shapes, streaming, wholesale
 from tests.benchmarks.growth.lab import FULL_SIZE, open_lab
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "schedules": schedules,
     "graphs": graphs,
     "streaming": streaming,
+    "wholesale": wholesale,
 }
 STORES = {"sqlite": systems.NEXJOB_SQLITE, "postgres": systems.NEXJOB_POSTGRES}
 

@@ -1,17 +1,13 @@
 """Peak memory and time of the commands that stream, and a job that floods its output. One run each."""
 
-import contextlib
-import re
 import time
-from pathlib import Path
 
 from tests.benchmarks.environments import BenchmarkError
 from tests.benchmarks.growth.lab import Lab, Site
 from tests.benchmarks.growth.table import Table
-from tests.benchmarks.scenario import AtMost
+from tests.benchmarks.growth.watching import FLAT, peak_memory, run_watched
 from tests.support.process import BackgroundProcess
 
-FLAT = AtMost(1.5)
 LINE_SIZE = 100
 FLOOD_BYTES_A_ROW = 5000
 
@@ -64,21 +60,6 @@ def watch_job(site: Site, daemon: BackgroundProcess, name: str) -> tuple[int, in
 
 
 def watch_command(site: Site, arguments: str, rows: int, table: Table) -> None:
-    began, memory = time.monotonic(), 0
-    process = site.start(f"nexjob {arguments}")
-    while process.running:
-        memory = max(memory, peak_memory(process.pid))
-        time.sleep(0.01)
-    seconds = time.monotonic() - began
-    if process.wait() != 0:
-        raise BenchmarkError(f"`nexjob {arguments}` exited {process.wait()}:\n{process.log}")
+    seconds, memory = run_watched(site, arguments)
     table.add(f"`nexjob {arguments}`, peak memory", "MB", memory / 1e6, target=FLAT)
     table.add(f"`nexjob {arguments}`, time a row", "µs", 1e6 * seconds / rows, target=FLAT)
-
-
-def peak_memory(pid: int) -> int:
-    """The resident high-water mark, or 0 once it has ended. wait4's would include this process's own."""
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        if found := re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text()):
-            return 1024 * int(found[1])
-    return 0
