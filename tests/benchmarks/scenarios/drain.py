@@ -63,7 +63,7 @@ SCENARIOS = [
         "drain Python jobs, a fresh process each",
         "jobs/s",
         Contender(
-            replace(systems.NEXJOB_SQLITE, workers=16), partial(drain_python, job="isolated_stamp"), 4_000
+            replace(systems.NEXJOB_SQLITE, workers=48), partial(drain_python, job="isolated_stamp"), 15_000
         ),
         {Contender(systems.RQ, drain_python, 500): AtLeast(10)},
     ),
