@@ -13,6 +13,7 @@ from itertools import chain, groupby, repeat, zip_longest
 from nexjob_cli.model.attempt import Room
 from nexjob_cli.model.times import SECOND
 from nexjob_cli.node.limiter import Limiter
+from nexjob_cli.node.reading_ahead import Reader
 from nexjob_cli.node.routes import Route
 from nexjob_cli.store import claims
 from nexjob_cli.store.claims import Head, Stream
@@ -59,8 +60,8 @@ class Picker:
         self._limiter = limiter
         self._turns = turns
         self._slots, self._ahead = room
-        self._take = take
         self._now = db.now()
+        self._reader = Reader(db, self._now, take)
         self._spent: set[Stream] = set()
 
     @property
@@ -78,6 +79,8 @@ class Picker:
             by_queue[-route.rules.queue.priority, route.lane.queue].append(head)
         for rank, keys in groupby(sorted(by_queue), key=lambda key: key[0]):
             self._serve_equal_queues(rank, {queue: by_queue[rank, queue] for _, queue in keys})
+        self._reader.take_chosen()
+        self.passed_over |= self._reader.has_locked_ahead
 
     def _serve_equal_queues(self, rank: int, queues: dict[str, list[Head]]) -> None:
         limited = [head for head in chain(*queues.values()) if self._routes[head.lane].rules.limits]
@@ -101,7 +104,7 @@ class Picker:
             if taken < wanted and self._room_for(heads):
                 lower = [head for head in level if head.has_lower and self._may_start(head.lane)]
                 heads[:] = [head for head in heads if head.priority < top]
-                heads += claims.heads_below(self._db, lower) if lower else []
+                heads += self._reader.heads_below(lower)
         return taken
 
     def _serve_level(self, queue: str, level: list[Head], wanted: int) -> int:
@@ -119,12 +122,11 @@ class Picker:
             # at least two jobs, or a lane with just one could not be told from one that has more.
             each = _share(count, len(groups))
             limit = min(each, max(2, _share(reach * each, max(map(len, groups.values())))))
-            peeked = claims.peek(self._db, [*chain(*groups.values())], self._turns.floors, limit, self._now)
+            peeked = self._reader.peek([*chain(*groups.values())], self._turns.floors, limit)
             chosen, last = self._choose([_line(streams, peeked, limit) for streams in groups.values()], count)
             if last is not None:
                 self._turns.group[contest] = last
-            if chosen:
-                self._take(chosen)
+            self._reader.choose(chosen)
             self._note_spent(peeked, limit, set(chosen))
             taken, reach = taken + len(chosen), reach * 2
         return taken
@@ -143,6 +145,7 @@ class Picker:
     def _groups_of(self, head: Head, last: str | None, limit: int) -> set[str]:
         if not head.grouped:
             return {""}
+        self._reader.take_chosen()  # some of their groups may have no other job
         found = [] if last is None else claims.groups_between(self._db, head, last + "\x01", None, limit)
         if len(found) < limit:
             found += claims.groups_between(self._db, head, "", last, limit - len(found))

@@ -61,17 +61,19 @@ def heads(db: Database) -> list[Head]:
     return [_unpack(each) for each in packed]
 
 
-def heads_below(db: Database, exhausted: Sequence[Head]) -> list[Head]:
-    """The next priority down, in each of these lanes."""
+def heads_below(db: Database, exhausted: Sequence[Head], depths: Sequence[int]) -> list[Head]:
+    """That many further priorities down, in each of these lanes. They come in no set order."""
     packed = db.ids(
         f"""
-        WITH hop(top) AS MATERIALIZED (
-            SELECT ({_TOP.format("lane = w.lane AND priority < w.priority")})
-            FROM ROWS(lane bigint, priority integer) w
+        WITH RECURSIVE hop(top, hops) AS (
+            SELECT ({_TOP.format("lane = w.lane AND priority < w.priority")}), w.depth
+            FROM ROWS(lane bigint, priority integer, depth integer) w
+            UNION ALL SELECT ({_TOP.format(f"lane = top >> 34 AND priority < {_PRIORITY}")}), hops - 1
+            FROM hop WHERE top IS NOT NULL AND hops > 1
         )
         SELECT {_WITH_LOWER} FROM hop WHERE top IS NOT NULL
         """,
-        [head[:2] for head in exhausted],
+        [(*head[:2], depth) for head, depth in zip(exhausted, depths, strict=True)],
     )
     return [_unpack(each) for each in packed]
 

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from unittest import mock
 
 import pytest
 
@@ -33,6 +34,30 @@ def test_higher_priority_goes_first_and_then_the_oldest_whatever_the_job(cluster
     ids = client.enqueue_many(jobs)
     expected = sorted(ids, key=lambda job: (-jobs[ids.index(job)].priority, job))
     assert cluster.node().drain(slots=slots) == expected
+
+
+@pytest.mark.parametrize(("slots", "ahead"), [(3, 0), (2, 37), (2, 1000)])
+def test_many_priorities_keep_their_order_whether_each_has_few_jobs_or_many(cluster, client, slots, ahead):
+    chance = random.Random(ahead)
+    levels = [(level, chance.choice([1, 1, 1, 2, 7, 8, 9, 20])) for level in range(-30, 30)]
+    priorities = [level for level, size in levels for _ in range(size)]
+    chance.shuffle(priorities)
+    ids = client.enqueue_many(
+        NewJob("m:a" if level % 5 else chance.choice(["m:a", "m:b"]), priority=level, group=group)
+        for level in priorities
+        for group in [None if level % 11 else "g"]
+    )
+    expected = [job for _, job in sorted(zip([-level for level in priorities], ids, strict=True))]
+    assert cluster.node().drain(slots=slots, ahead=ahead) == expected
+    cluster.assert_counts_are_exact()
+
+
+def test_jobs_that_each_have_their_own_priority_are_claimed_in_a_few_queries(cluster, client, monkeypatch):
+    node = cluster.node()
+    ids = client.enqueue_many(NewJob("m:f", priority=n) for n in range(500))
+    monkeypatch.setattr(node.db, "rows", queries := mock.Mock(wraps=node.db.rows))
+    assert node.tick(slots=0, ahead=400) == ids[::-1][:400]
+    assert queries.call_count < 50
 
 
 def test_a_job_that_needs_a_free_worker_is_not_overtaken_by_jobs_claimed_ahead(cluster, client):

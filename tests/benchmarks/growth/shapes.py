@@ -46,6 +46,7 @@ SHAPES = (
         target=AtLeast(0.7),
     ),
     Shape("1,000 groups", lambda n: plain_job(n)._replace(group=f"tenant:{n % 1000}"), target=AtLeast(0.7)),
+    Shape("a priority of its own for each job", lambda n: plain_job(n)._replace(priority=n), fewer=2),
     Shape("typed input", typed_job),
     Shape(
         "10 KB payloads", lambda n: NewJob("varied_workload:padded", {"n": n, "padding": PADDING}), fewer=4
