@@ -29,6 +29,11 @@ class Ending(NamedTuple):
     failures_before: int  # in a row, of jobs with this name
 
 
+def tells_of_success(policy: Policy) -> bool:
+    """Whether a success can call for an alert, even with no failures before it."""
+    return bool(policy.ping) or "success" in policy.notify_on or "output" in policy.notify_on
+
+
 def event_for(policy: Policy, ending: Ending) -> AlertEvent | None:
     """The most telling of the events that happened and are wanted, so that a run sends one message."""
     succeeded = ending.job.state == "succeeded"

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from nexjob_cli.model import alerts
 from nexjob_cli.model.catalog import Catalog
@@ -28,26 +29,58 @@ def is_watched(policy: Policy) -> bool:
     return bool(policy.notify or policy.ping)
 
 
+class _Ended(NamedTuple):
+    job: int
+    lane: Lane
+    policy: Policy
+
+
 def follow(db: Database, ended: Sequence[int]) -> None:
     published = Published(db.rows)
     for part in in_parts(ended, 500):
-        rows = db.rows("SELECT id, lane, policy FROM job WHERE id IN ? ORDER BY id", part)
-        policies = dict(policies_by_id(db, [policy for _, _, policy in rows]))
-        followed = {each for each, policy in policies.items() if policy.on_failure or is_watched(policy)}
-        rows = [(job_id, lane_id, policy_id) for job_id, lane_id, policy_id in rows if policy_id in followed]
-        if not rows:
+        if not (notable := _notable(db, published, part)):
             continue
-        lanes = lanes_by_id(db, [lane for _, lane, _ in rows])
-        loaded = {job.id: job for job in jobs.load(db, [job_id for job_id, _, _ in rows])}
+        loaded = {job.id: job for job in jobs.load(db, [each.job for each in notable])}
         drafts = []
-        for job_id, lane_id, policy_id in rows:
-            job, lane, policy = loaded[job_id], lanes[lane_id], policies[policy_id]
+        for job_id, lane, policy in notable:
+            job = loaded[job_id]
             if policy.on_failure and job.state in ("failed", "skipped"):
                 drafts += _handler(db, published, policy.on_failure, job)
             if is_watched(policy):
-                drafts += _alerts(db, lane, _readdressed(policy, lane, published), job)
+                drafts += _alerts(db, lane, policy, job)
         if drafts:
             Insertion(db).add(drafts)
+
+
+def _notable(db: Database, published: Published, ended: Sequence[int]) -> list[_Ended]:
+    """Those with a handler or alerts. Of successes in a row that nobody asked to hear of, only the first."""
+    rows = db.rows(
+        """
+        SELECT j.id, j.lane, j.policy, j.command, e.state FROM job j CROSS JOIN ended e
+        WHERE j.id IN ? AND e.job = j.id ORDER BY j.id
+        """,
+        ended,
+    )
+    policies = policies_by_id(db, [row[2] for row in rows])
+    lanes = lanes_by_id(db, [row[1] for row in rows])
+    followed = {
+        (lane, policy): _readdressed(policies[policy], lanes[lane], published)
+        for lane, policy in {row[1:3] for row in rows}
+        if policies[policy].on_failure or is_watched(policies[policy])
+    }
+    notable = []
+    without_streak: set[tuple[int, str | None]] = set()
+    for job, lane, policy_id, command, state in rows:
+        if (policy := followed.get((lane, policy_id))) is None:
+            continue
+        if state != "succeeded":
+            without_streak.clear()
+        elif (lane, command) in without_streak and not alerts.tells_of_success(policy):
+            continue
+        elif policy.notify:
+            without_streak.add((lane, command))
+        notable.append(_Ended(job, lanes[lane], policy))
+    return notable
 
 
 def _handler(db: Database, published: Published, target: str, failed: Job) -> list[Draft]:
@@ -64,7 +97,7 @@ def _handler(db: Database, published: Published, target: str, failed: Job) -> li
 
 def _readdressed(policy: Policy, lane: Lane, published: Published) -> Policy:
     """The destinations that were stamped on the job may have been replaced in the file since."""
-    if (app := published.apps().get(lane.app)) is None:
+    if not is_watched(policy) or (app := published.apps().get(lane.app)) is None:
         return policy
     if lane.kind == "declared":
         found = (each.job.policy for each in published.matching(lane.name) if each.app.name == lane.app)

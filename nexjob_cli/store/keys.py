@@ -1,6 +1,6 @@
 """Idempotency keys: at most one job holds each, within an app."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from nexjob_cli.store.database import Database
 
@@ -44,13 +44,15 @@ def assign(db: Database, jobs: Mapping[Key, int]) -> None:
     )
 
 
-def give_up(db: Database, job: int) -> None:
-    """Free the key of a job that is about to succeed, so that its own follow-up can take it."""
-    for app, key in db.rows(
+def give_up(db: Database, jobs: Sequence[int]) -> dict[int, Key]:
+    """Free the keys of jobs that are about to succeed, so that their follow-ups can take them."""
+    held = db.rows(
         """
-        SELECT n.app, j.key FROM job j CROSS JOIN lane n
-        WHERE j.id = ? AND n.id = j.lane AND j.key IS NOT NULL AND j.unique_for IS NULL
+        SELECT n.app, j.key, j.id FROM job j CROSS JOIN lane n
+        WHERE j.id IN ? AND n.id = j.lane AND j.key IS NOT NULL AND j.unique_for IS NULL
         """,
-        job,
-    ):
-        db.execute("DELETE FROM job_key WHERE app = ? AND key = ? AND job = ?", app, key, job)
+        jobs,
+    )
+    for row in sorted(held):
+        db.execute("DELETE FROM job_key WHERE app = ? AND key = ? AND job = ?", *row)
+    return {job: (app, key) for app, key, job in held}

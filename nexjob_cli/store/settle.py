@@ -1,24 +1,16 @@
 """Records the outcomes of attempts. Only the node that holds a job can change it."""
 
-import json
 import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nexjob_cli.model.attempt import Outcome
-from nexjob_cli.model.catalog import Catalog
 from nexjob_cli.model.checks import storable
 from nexjob_cli.model.decide import Standing, Verdict, after_attempt
-from nexjob_cli.model.draft import Draft
-from nexjob_cli.model.errors import BusyError, InputError
-from nexjob_cli.model.new_job import from_record
-from nexjob_cli.model.plan import Plan
-from nexjob_cli.model.stencils import Occasion
-from nexjob_cli.store import activity, aftermath, holds, keys
+from nexjob_cli.store import activity, aftermath, holds
 from nexjob_cli.store.database import Database
-from nexjob_cli.store.declarations import Published
-from nexjob_cli.store.enqueue import enqueue
+from nexjob_cli.store.follow_ups import enqueue_follow_ups
 from nexjob_cli.store.lanes import lane_ids, lanes_by_id
 from nexjob_cli.store.transitions import Change, LastAttempt, advance, apply, lock_children, retire, standings
 
@@ -38,7 +30,9 @@ def settle(db: Database, node: int, label: str, outcomes: Sequence[Outcome]) -> 
     settled = Settled()
     ours = _fence(db, node, outcomes, settled)
     if any(outcome.follow_ups for outcome in ours):
-        ours = _enqueue_follow_ups(db, ours, settled)
+        held_up = enqueue_follow_ups(db, ours)
+        settled.deferred += [outcome for outcome in ours if outcome.attempt.job in held_up]
+        ours = [outcome for outcome in ours if outcome.attempt.job not in held_up]
     holds.release(db, [outcome for outcome in ours if outcome.attempt.task.limited])
     settled.succeeded = [outcome for outcome in ours if outcome.kind == "succeeded"]
     if 0 < len(settled.succeeded) < len(ours):
@@ -121,37 +115,3 @@ def _last_attempt(db: Database, outcome: Outcome, label: str, now: int) -> LastA
     kind = "failed" if outcome.kind in ("aborted", "retry") else outcome.kind
     error = storable(outcome.error) if outcome.error else None
     return LastAttempt(finished_at, started_at, kind, label, outcome.exit_code, error)
-
-
-def _enqueue_follow_ups(db: Database, outcomes: Sequence[Outcome], settled: Settled) -> list[Outcome]:
-    published = Published(db.rows)
-    unhindered: list[Draft] = []
-    ready = []
-    for outcome in outcomes:
-        if outcome.follow_ups and outcome.kind == "succeeded":
-            try:
-                drafts = _plan_follow_ups(db, published, outcome)
-                if any(draft.stencil.key or draft.parents for draft in drafts):
-                    with db.savepoint(), db.impatient():
-                        keys.give_up(db, outcome.attempt.job)  # so that it can pass its own key on
-                        enqueue(db, [drafts])
-                else:
-                    unhindered += drafts
-            except BusyError:
-                settled.deferred.append(outcome)
-                continue
-            except InputError as error:
-                outcome.kind, outcome.error = "aborted", f"ctx.enqueue was refused: {error}"
-        ready.append(outcome)
-    if unhindered:
-        enqueue(db, [unhindered])
-    return ready
-
-
-def _plan_follow_ups(db: Database, published: Published, outcome: Outcome) -> list[Draft]:
-    task = outcome.attempt.task
-    catalog = Catalog([published], lanes_by_id(db, [task.lane])[task.lane].app)
-    context = json.loads(outcome.attempt.details or "{}").get("context", {})
-    occasion = Occasion(db.now(), task.launch.root, catalog.owner().timezone, context)
-    plan = Plan(map(from_record, json.loads(outcome.follow_ups or "[]")), catalog, occasion)
-    return [draft for chunk in plan.chunks() for draft in chunk]

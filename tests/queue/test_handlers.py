@@ -1,6 +1,11 @@
 """Jobs that other jobs bring about: `on_failure` handlers and `ctx.enqueue`."""
 
+from collections import Counter
+from unittest import mock
+
 import pytest
+
+from nexjob_cli import NewJob
 
 HANDLED = """
     defaults.on_failure = "page"
@@ -97,6 +102,46 @@ def test_a_job_can_hand_its_key_on_to_its_follow_up(cluster, client, unique_for,
     node.finish(job, follow_ups=[{"target": "m:poll", "key": "k", "delay": 60}])
     assert len(client.list()) == jobs
     assert client.enqueue("m:poll", key="k") == client.list()[0].id
+
+
+def test_follow_ups_with_keys_that_are_recorded_together_fare_as_they_would_alone(cluster, client):
+    node = cluster.node()
+    rival, refused = client.enqueue("m:f"), client.enqueue("m:f")
+    owner = client.enqueue("m:poll", key="k")
+    node.tick(slots=3)
+    node.end(rival, follow_ups=[{"target": "m:rival", "key": "k"}, {"target": "m:kept", "key": "a"}])
+    node.finish(owner, follow_ups=[{"target": "m:poll", "key": "k"}, {"target": "m:kept", "key": "a"}])
+    assert sorted(each.name for each in client.list(state="queued")) == ["m:kept", "m:poll"]
+
+    good, _ = node.tick(slots=2)
+    node.end(refused, follow_ups=[{"target": "m:lost", "key": "b"}, {"target": "m:f", "after": [999]}])
+    node.finish(good, follow_ups=[{"target": "m:next", "key": "b"}])
+    assert cluster.states(refused, good) == ["failed", "succeeded"]
+    assert [each.name for each in client.list(state="queued")] == ["m:next"]
+    cluster.assert_counts_are_exact()
+
+
+@pytest.mark.parametrize(
+    ("notify_on", "events"),
+    [('["failure", "recovery"]', {"recovery": 2}), ('"success"', {"success": 40})],
+)
+def test_successes_that_are_recorded_together_raise_just_the_alerts_that_each_would(
+    cluster, monkeypatch, notify_on, events
+):
+    client = cluster.configure(f'defaults = {{ notify = "ops", notify_on = {notify_on} }}')
+    node = cluster.node()
+    for name in ("m:a", "m:b"):
+        job = client.enqueue(name)
+        node.tick(slots=1)
+        node.finish(job, "aborted")
+    ids = client.enqueue_many([NewJob("m:a"), NewJob("m:b")] * 20)
+    node.tick(slots=40)
+    for job in ids:
+        node.end(job)
+    monkeypatch.setattr(node.db, "rows", queries := mock.Mock(wraps=node.db.rows))
+    node.tick(slots=0)
+    assert Counter(job.input["event"] for job in client.list() if job.id > ids[-1]) == events
+    assert queries.call_count < 40 + 10 * sum(events.values())
 
 
 @pytest.mark.parametrize("target", ["backup", "m:f"])
