@@ -155,6 +155,8 @@ class Supervisor:
 
     def _gathering_time(self, room: Room) -> float:
         """How long after one tick news may wait, so that more of it shares the next transaction."""
+        if self._executor.has_urgent_news:
+            return 0.0
         if self._executor.held > room.ahead + self._executor.workers:
             return _GATHERING_WITH_LINES
         is_crowded = self._orders is not None and self._orders.was_full and self._executor.held > 2 * CORES

@@ -53,6 +53,11 @@ class Executor:
         """Whether `take` would return something worth a transaction."""
         return self._news.is_worth_taking
 
+    @property
+    def has_urgent_news(self) -> bool:
+        """Whether a job stands still until it is recorded."""
+        return bool(self._news.report.checkpoints)
+
     def watch(self, fd: int, callback: Callable[[], None]) -> None:
         """Has `poll` also call `callback` whenever `fd` is readable."""
         self._site.loop.add_guest(fd, callback)
