@@ -81,7 +81,7 @@ class Overview:
                 continue
             for name, (most, rate) in app.resources.items():
                 used = {
-                    limit.period is not None: holds.used(scene.db, limit.name, scene.now)
+                    limit.period is not None: holds.used(scene.db, limit, scene.now)
                     for limit in resource_limits(app, name)
                 }
                 shown = f"{rate.starts}/{format_duration(rate.period)}" if rate else None

@@ -106,7 +106,7 @@ class _Explainer:
         return [self._for_workers(lane, rules.queue.workers)]
 
     def _is_full(self, limit: Limit) -> bool:
-        return holds.used(self._scene.db, limit.name, self._scene.now) >= limit.size
+        return holds.used(self._scene.db, limit, self._scene.now) >= limit.size
 
     def _for_workers(self, lane: Lane, queue_workers: int | None) -> str:
         nodes, running_on = self._scene.willing(lane), self._scene.running_on

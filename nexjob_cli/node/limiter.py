@@ -70,12 +70,13 @@ class Limiter:
 
     def _use_of(self, limit: Limit) -> int:
         if limit.name not in self._used:
-            self._used[limit.name] = _UNLIMITED
-            if self._lock(limit.name):
-                if limit.period is not None:
-                    holds.clear_expired(self._db, limit.name, self._now)
-                    self._rates[limit.name] = limit
-                self._used[limit.name] = holds.used(self._db, limit.name, self._now)
+            if not self._lock(limit.name):
+                self._used[limit.name] = _UNLIMITED
+            elif limit.period is None:
+                self._used[limit.name] = holds.used(self._db, limit, self._now)
+            else:
+                self._used[limit.name] = holds.clear_expired(self._db, limit.name, self._now)
+                self._rates[limit.name] = limit
         return self._used[limit.name]
 
     def _groups(self, queue: str) -> dict[str, int] | None:

@@ -1,5 +1,6 @@
 """Uses of limits: resources, rates, max_concurrent and max_per_group."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from nexjob_cli.model.attempt import Outcome
@@ -7,10 +8,14 @@ from nexjob_cli.model.gate import Limit, group_prefix
 from nexjob_cli.store.database import Database
 
 _FOREVER = 2**62
+_EXPIRED = "hold WHERE limiter = ? AND until <= ?"
 
 
-def used(db: Database, limiter: str, now: int) -> int:
-    return int(db.value("SELECT count(*) FROM hold WHERE limiter = ? AND until > ?", limiter, now))
+def used(db: Database, limit: Limit, now: int) -> int:
+    if limit.period is None:
+        return int(db.value("SELECT count(*) FROM hold WHERE limiter = ?", limit.name))
+    sql = f"SELECT holds - (SELECT count(*) FROM {_EXPIRED}) FROM rate WHERE limiter = ?"
+    return int(db.value(sql, limit.name, now, limit.name) or 0)
 
 
 def next_expiry(db: Database, limiter: str, now: int) -> int | None:
@@ -18,8 +23,28 @@ def next_expiry(db: Database, limiter: str, now: int) -> int | None:
     return None if until == _FOREVER else until
 
 
-def clear_expired(db: Database, limiter: str, now: int) -> None:
-    db.execute("DELETE FROM hold WHERE limiter = ? AND until <= ?", limiter, now)
+def clear_expired(db: Database, limiter: str, now: int) -> int:
+    """Of a rate, whose lock the caller holds. Returns the uses that still count."""
+    cleared, counted = db.rows_of_each(
+        [
+            (f"DELETE FROM {_EXPIRED} RETURNING 1", (limiter, now)),
+            ("SELECT holds FROM rate WHERE limiter = ?", (limiter,)),
+        ]
+    )
+    if cleared:
+        _count(db, limiter, -len(cleared))
+    return sum(holds for (holds,) in counted) - len(cleared)
+
+
+def _count(db: Database, limiter: str, change: int) -> None:
+    db.execute(
+        """
+        INSERT INTO rate (limiter, holds) VALUES (?, ?)
+        ON CONFLICT (limiter) DO UPDATE SET holds = rate.holds + excluded.holds
+        """,
+        limiter,
+        change,
+    )
 
 
 def used_by_group(db: Database, queue: str) -> dict[str, int]:
@@ -37,6 +62,8 @@ def take(db: Database, uses: Sequence[tuple[int, Limit]]) -> None:
     """A rate's period is counted from the job's real start, so until then its use has no end."""
     rows = [(job, limit.name, limit.lasts) for job, limit in uses]
     db.insert("hold", ("job", "limiter", "lasts"), rows, {"until": _FOREVER})
+    for limiter, count in Counter(limit.name for _, limit in uses if limit.period is not None).items():
+        _count(db, limiter, count)
 
 
 def started(db: Database, starts: Sequence[tuple[int, int]]) -> None:
@@ -63,4 +90,7 @@ def release(db: Database, outcomes: Sequence[Outcome]) -> None:
     if starts:
         started(db, starts)
     db.wake_after_commit = True
-    db.execute(f"DELETE FROM hold WHERE job IN ? AND until = {_FOREVER}", [o.attempt.job for o in outcomes])
+    jobs = [each.attempt.job for each in outcomes]
+    db.execute("DELETE FROM hold WHERE job IN ? AND lasts IS NULL", jobs)
+    # A rate's unspent use only expires: deleting it takes the lock that guards the rate's count.
+    db.execute(f"UPDATE hold SET until = 0 WHERE job IN ? AND until = {_FOREVER}", jobs)

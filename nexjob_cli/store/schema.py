@@ -157,6 +157,12 @@ CREATE TABLE hold (
 CREATE INDEX hold_by_limiter ON hold (limiter, until);
 CREATE INDEX hold_by_job ON hold (job);
 
+-- The rows that each rate has in `hold`. A daily quota can have too many to count in every tick.
+CREATE TABLE rate (
+    limiter text COLLATE "C" PRIMARY KEY,
+    holds bigint NOT NULL
+);
+
 CREATE TABLE output (
     job bigint NOT NULL,
     attempt integer NOT NULL,

@@ -79,6 +79,25 @@ def test_a_rate_has_room_again_while_earlier_jobs_still_run(cluster):
     assert len(node.tick()) == 3
 
 
+def test_a_start_that_never_happened_goes_back_to_its_rate_and_no_other_does(cluster):
+    client = cluster.configure(STRIPE)
+    node = cluster.node()
+    client.enqueue_many([NewJob("mail")] * 10)
+
+    def starts_used():
+        return client.status().resources[0].rate_used
+
+    unstarted, failed, _ = node.tick()
+    node.report.starts.pop(0)
+    node.end(failed, "aborted")
+    node.finish(unstarted, "released")
+    assert starts_used() == 2
+    assert (node.tick(), node.tick(), starts_used()) == ([unstarted], [], 3)
+    cluster.advance("2m")
+    assert starts_used() == 0
+    assert (len(node.tick(slots=9)), starts_used()) == (3, 3)
+
+
 def test_a_job_takes_all_of_its_resources_or_none(cluster):
     client = cluster.configure(STRIPE)
     node = cluster.node()

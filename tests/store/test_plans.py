@@ -17,6 +17,8 @@ from tests.queue.cluster import Cluster
 HEAP = 3000  # jobs of each kind that lie in the way
 FILE = """
     resources.one.max_concurrent = 1
+    resources.quota.rate = "3000/9d"
+    jobs.metered = { entrypoint = "m:metered", resources = ["quota"], priority = 9 }
     queues = { paused = {}, tenants = { max_per_group = 1 } }
     jobs.scarce = { entrypoint = "m:scarce", resources = ["one"], priority = 9 }
     jobs.watched = { entrypoint = "m:watched", on_failure = "m:page", priority = 5 }
@@ -85,7 +87,7 @@ def _fill(cluster):
     node.drain(failing=ids[:1])
     heap = NewJob("m:f", tags=["common"])
     client.cancel_many(ids=client.enqueue_many([heap] * HEAP))
-    client.enqueue_many([heap] * HEAP)
+    client.enqueue_many([heap._replace(target="metered")] * (HEAP + 1))  # and so its quota stays used up
     node.drain(slots=1000)
     client.pause_queue("paused")
     for job in (
