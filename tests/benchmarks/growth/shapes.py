@@ -66,6 +66,13 @@ SHAPES = (
     ),
     Shape("every other job waits for the one before", paired_job, fewer=2),
     Shape(
+        "notify is set",
+        lambda n: NewJob("watched", {"n": n}),
+        '[jobs.watched]\nentrypoint = "workload:stamp"\nnotify = "root"',
+    ),
+    Shape("a follow-up with a key", lambda n: NewJob("varied_workload:handing_on", {"n": n}), fewer=2),
+    Shape("a checkpoint", lambda n: NewJob("varied_workload:careful", {"n": n}), fewer=40),
+    Shape(
         "a resource with max_concurrent = 2",
         lambda n: NewJob("limited", {"n": n}),
         "[resources.api]\nmax_concurrent = 2\n"

@@ -40,6 +40,16 @@ def flaky(ctx, n):
     stamp(n)
 
 
+def handing_on(ctx, n):
+    ctx.enqueue("stamp", {"n": n}, key=f"after:{n}", queue="unserved")
+    stamp(n)
+
+
+def careful(ctx, n):
+    ctx.save_checkpoint(n)
+    stamp(n)
+
+
 def historic(n, ctx):
     if n % (10 if n < 1000 else 100) == 0:  # Enough to fill the failures page from the first.
         print(f"looking for order {n}")
