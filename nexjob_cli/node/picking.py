@@ -104,7 +104,7 @@ class Picker:
             if taken < wanted and self._room_for(heads):
                 lower = [head for head in level if head.has_lower and self._may_start(head.lane)]
                 heads[:] = [head for head in heads if head.priority < top]
-                heads += self._reader.heads_below(lower)
+                heads += self._reader.heads_below(lower, wanted - taken)
         return taken
 
     def _serve_level(self, queue: str, level: list[Head], wanted: int) -> int:

@@ -11,7 +11,7 @@ from nexjob_cli.store.claims import Head, Stream
 from nexjob_cli.store.database import Database
 
 _MOST_LEVELS = 128
-_FEW_JOBS = 8
+_FEW_JOBS = 4
 
 
 class Reader:
@@ -25,11 +25,16 @@ class Reader:
         self._below: dict[int, deque[Head]] = defaultdict(deque)  # by lane, highest first
         self._glimpsed: dict[Stream, list[int]] = {}  # until they are asked for
 
-    def heads_below(self, exhausted: Sequence[Head]) -> list[Head]:
-        """The next priority down, in each of these lanes. It reads as far ahead as each has already come."""
+    def heads_below(self, exhausted: Sequence[Head], wanted: int) -> list[Head]:
+        """The next priority down, in each of these lanes.
+
+        It reads as far ahead as each has already come, but locks no more of a lane's jobs than are still
+        `wanted`: another node would pass those over for lower ones.
+        """
         self._descents.update(head.lane for head in exhausted)
         if unread := [head for head in exhausted if not self._below[head.lane]]:
-            depths = [min(_MOST_LEVELS, self._descents[head.lane]) for head in unread]
+            most = max(1, min(_MOST_LEVELS, wanted // _FEW_JOBS))
+            depths = [min(most, self._descents[head.lane]) for head in unread]
             found = claims.heads_below(self._db, unread, depths)
             for head in sorted(found, reverse=True):
                 self._below[head.lane].append(head)

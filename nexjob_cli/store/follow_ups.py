@@ -1,7 +1,7 @@
 """Enqueues what jobs asked for with `ctx.enqueue`, in the transaction that records their success."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from nexjob_cli.model.attempt import Outcome
@@ -15,6 +15,7 @@ from nexjob_cli.store import keys
 from nexjob_cli.store.database import Database
 from nexjob_cli.store.declarations import Published
 from nexjob_cli.store.enqueue import enqueue
+from nexjob_cli.store.keys import Key
 from nexjob_cli.store.lanes import lanes_by_id
 
 
@@ -39,32 +40,44 @@ def enqueue_follow_ups(db: Database, outcomes: Sequence[Outcome]) -> set[int]:
                 hinderable.append(_Request(outcome, drafts))
             else:
                 unhindered += drafts
-    held_up = _try_together(db, hinderable) if hinderable else set()
+    own_keys = keys.held_until_success(db, [request.outcome.attempt.job for request in hinderable])
+    held_up = {job for some in _unrelated(hinderable, own_keys) for job in _try_together(db, some, own_keys)}
     if unhindered:
         enqueue(db, [unhindered])
     return held_up
 
 
-def _try_together(db: Database, requests: Sequence[_Request]) -> set[int]:
-    """If any fails, each is tried alone, so that it holds up no other."""
+def _unrelated(requests: Sequence[_Request], own_keys: Mapping[int, Key]) -> Iterator[list[_Request]]:
+    """Neighbours with no key in common, which so fare together as they would one by one."""
+    some: list[_Request] = []
+    seen: set[Key] = set()
+    for request in requests:
+        touched = {(draft.stencil.lane.app, key) for draft in request.drafts if (key := draft.stencil.key)}
+        if own := own_keys.get(request.outcome.attempt.job):
+            touched.add(own)
+        if not seen.isdisjoint(touched):
+            yield some
+            some, seen = [], set()
+        some.append(request)
+        seen |= touched
+    if some:
+        yield some
+
+
+def _try_together(db: Database, requests: Sequence[_Request], own_keys: Mapping[int, Key]) -> list[int]:
+    """If any fails, each is tried alone, so that it holds up no other. Returns the jobs that must wait."""
+    jobs = [request.outcome.attempt.job for request in requests]
     try:
         with db.savepoint(), db.impatient():
-            freed = keys.give_up(db, [request.outcome.attempt.job for request in requests])
-            # A job that passes its own key on has the first right to it.
-            in_order = sorted(requests, key=lambda request: not _takes_own_key(request, freed))
-            enqueue(db, [[draft for request in in_order for draft in request.drafts]])
+            keys.give_up(db, {own_keys[job]: job for job in jobs if job in own_keys})  # to be passed on
+            enqueue(db, [[draft for request in requests for draft in request.drafts]])
     except (BusyError, InputError) as error:
         if len(requests) > 1:
-            return {job for request in requests for job in _try_together(db, [request])}
+            return [job for request in requests for job in _try_together(db, [request], own_keys)]
         if isinstance(error, BusyError):
-            return {requests[0].outcome.attempt.job}
+            return jobs
         _refuse(requests[0].outcome, error)
-    return set()
-
-
-def _takes_own_key(request: _Request, freed: dict[int, keys.Key]) -> bool:
-    own = freed.get(request.outcome.attempt.job)
-    return any((draft.stencil.lane.app, draft.stencil.key) == own for draft in request.drafts)
+    return []
 
 
 def _refuse(outcome: Outcome, error: InputError) -> None:

@@ -44,15 +44,15 @@ def assign(db: Database, jobs: Mapping[Key, int]) -> None:
     )
 
 
-def give_up(db: Database, jobs: Sequence[int]) -> dict[int, Key]:
-    """Free the keys of jobs that are about to succeed, so that their follow-ups can take them."""
-    held = db.rows(
-        """
-        SELECT n.app, j.key, j.id FROM job j CROSS JOIN lane n
+def held_until_success(db: Database, jobs: Sequence[int]) -> dict[int, Key]:
+    """The keys of those of these unfinished jobs that have one, and no `unique_for`."""
+    sql = """
+        SELECT j.id, n.app, j.key FROM job j CROSS JOIN lane n
         WHERE j.id IN ? AND n.id = j.lane AND j.key IS NOT NULL AND j.unique_for IS NULL
-        """,
-        jobs,
-    )
-    for row in sorted(held):
-        db.execute("DELETE FROM job_key WHERE app = ? AND key = ? AND job = ?", *row)
-    return {job: (app, key) for app, key, job in held}
+    """
+    return {job: (app, key) for job, app, key in db.rows(sql, jobs)} if jobs else {}
+
+
+def give_up(db: Database, holders: Mapping[Key, int]) -> None:
+    for (app, key), job in holders.items():
+        db.execute("DELETE FROM job_key WHERE app = ? AND key = ? AND job = ?", app, key, job)

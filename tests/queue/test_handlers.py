@@ -104,20 +104,39 @@ def test_a_job_can_hand_its_key_on_to_its_follow_up(cluster, client, unique_for,
     assert client.enqueue("m:poll", key="k") == client.list()[0].id
 
 
-def test_follow_ups_with_keys_that_are_recorded_together_fare_as_they_would_alone(cluster, client):
+def test_jobs_that_end_together_each_pass_their_own_key_on(cluster, client):
     node = cluster.node()
-    rival, refused = client.enqueue("m:f"), client.enqueue("m:f")
-    owner = client.enqueue("m:poll", key="k")
-    node.tick(slots=3)
-    node.end(rival, follow_ups=[{"target": "m:rival", "key": "k"}, {"target": "m:kept", "key": "a"}])
-    node.finish(owner, follow_ups=[{"target": "m:poll", "key": "k"}, {"target": "m:kept", "key": "a"}])
-    assert sorted(each.name for each in client.list(state="queued")) == ["m:kept", "m:poll"]
+    first, second = client.enqueue("m:poll", key="a"), client.enqueue("m:poll", key="b")
+    node.tick(slots=2)
+    node.end(first, follow_ups=[{"target": "m:next_a", "key": "a"}, {"target": "m:nudge_b", "key": "b"}])
+    node.finish(second, follow_ups=[{"target": "m:next_b", "key": "b"}])
+    assert [each.name for each in client.list(state="queued")] == ["m:next_b", "m:next_a"]
 
-    good, _ = node.tick(slots=2)
-    node.end(refused, follow_ups=[{"target": "m:lost", "key": "b"}, {"target": "m:f", "after": [999]}])
-    node.finish(good, follow_ups=[{"target": "m:next", "key": "b"}])
-    assert cluster.states(refused, good) == ["failed", "succeeded"]
-    assert [each.name for each in client.list(state="queued")] == ["m:next"]
+
+def test_a_follow_up_is_no_duplicate_of_one_that_was_cancelled_at_birth(cluster, client):
+    node = cluster.node()
+    failed, first, second = client.enqueue_many([NewJob("m:f")] * 3)
+    node.tick(slots=3)
+    node.finish(failed, "aborted")
+    node.end(first, follow_ups=[{"target": "m:doomed", "key": "k", "after": [failed]}])
+    node.finish(second, follow_ups=[{"target": "m:wanted", "key": "k"}])
+    assert [each.name for each in client.list(state="queued")] == ["m:wanted"]
+
+
+def test_follow_ups_with_keys_are_stored_together_unless_one_is_refused(cluster, client, monkeypatch):
+    node = cluster.node()
+    ids = client.enqueue_many(NewJob("m:f", key=f"own {n}") for n in range(53))
+    node.tick(slots=53)
+    for job in ids[:50]:
+        node.end(job, follow_ups=[{"target": "m:next", "key": str(job)}])
+    monkeypatch.setattr(node.db, "rows", queries := mock.Mock(wraps=node.db.rows))
+    node.tick(slots=0)
+    assert queries.call_count < 100
+    for job in ids[50:]:
+        node.end(job, follow_ups=[{"target": "m:next", "key": str(job), "after": [999] * (job == ids[51])}])
+    node.tick(slots=0)
+    assert cluster.states(*ids[50:]) == ["succeeded", "failed", "succeeded"]
+    assert [each.key for each in client.list(name="m:next")] == [str(j) for j in ids[::-1] if j != ids[51]]
     cluster.assert_counts_are_exact()
 
 

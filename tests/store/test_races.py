@@ -49,6 +49,13 @@ def overlap(database):
     return overlap
 
 
+def test_a_tick_that_reads_priorities_ahead_leaves_the_next_ones_to_another_node(cluster, client, overlap):
+    first, second = cluster.node(), cluster.node()
+    ids = client.enqueue_many(NewJob("m:f", priority=-n) for n in range(300))
+    overlap(first, lambda: second.tick(slots=2), slots=0, ahead=66)
+    assert (list(first.running), list(second.running)) == (ids[:66], ids[66:68])
+
+
 @pytest.mark.parametrize(("ending", "fate"), [("succeeded", "queued"), ("aborted", "cancelled")])
 def test_a_child_enqueued_while_its_parent_is_finishing(cluster, client, overlap, ending, fate):
     node = cluster.node()
