@@ -43,7 +43,10 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Fails the test if anything reaches the console as an error, as a breach of the content policy does."""
+    """Fails the test if anything reaches the console as an error, as a breach of the content policy does.
+
+    Ask for it after the project, so that it stops refreshing before its server goes.
+    """
     errors = []
 
     def note(message):
@@ -67,7 +70,7 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_an_operator_watches_and_mends_jobs(page, project):
+def test_an_operator_watches_and_mends_jobs(project, page):
     project.write("work.py", JOBS)
     project.write("jobs.toml", '[jobs.backup]\ncommand = "echo saved"\ncron = "0 0 29 2 *"')
     client = project.client
@@ -124,7 +127,7 @@ def test_an_operator_watches_and_mends_jobs(page, project):
     expect(output).to_have_text("saved")
 
 
-def test_a_page_refreshes_without_losing_scroll_typing_or_selection(page, sqlite_project):
+def test_a_page_refreshes_without_losing_scroll_typing_or_selection(sqlite_project, page):
     client = sqlite_project.client
     jobs = [client.enqueue("work:later", delay="1h") for _ in range(30)]
     page.goto(serve(sqlite_project))
