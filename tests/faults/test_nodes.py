@@ -101,9 +101,9 @@ def test_a_node_that_vanishes_in_the_middle_of_a_copy_is_taken_over(postgres_pro
     project = postgres_project
     held.set_up(project)
     first = project.daemon(env={"NEXJOB_DB": proxy.url}, through=held.another_host())
-    project.write("chatty.py", "def job(): print('output is stored with COPY')")
+    project.write("chatty.py", "def job(n): print(n, 'output that varies is stored with COPY')")
     proxy.stall_after("COPY nexjob.output")
-    ids = project.client.enqueue_many([NewJob("chatty:job")] * 500)
+    ids = project.client.enqueue_many(NewJob("chatty:job", {"n": n}) for n in range(500))
     wait_until(lambda: proxy.has_struck, what="a COPY")
     first.kill()
     project.daemon()
