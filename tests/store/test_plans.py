@@ -87,6 +87,7 @@ def _fill(cluster):
     node.drain(failing=ids[:1])
     heap = NewJob("m:f", tags=["common"])
     client.cancel_many(ids=client.enqueue_many([heap] * HEAP))
+    client.enqueue_many([heap] * HEAP)
     client.enqueue_many([heap._replace(target="metered")] * (HEAP + 1))  # and so its quota stays used up
     node.drain(slots=1000)
     client.pause_queue("paused")
