@@ -17,7 +17,7 @@ from typing import NoReturn
 class Isolation:
     def __init__(self) -> None:
         self._own_descriptors = _descriptors()
-        self._has_answered = memoryview(mmap.mmap(-1, 1))  # shared with each fork
+        self._has_answered = mmap.mmap(-1, 1)  # shared with each fork
         self._logs: list[io.IOBase] = []  # files that modules keep open, which a fork's exit would not flush
         self.can_fork = True
 
