@@ -9,11 +9,10 @@ from nexjob_cli import Client, NewJob
 from tests.benchmarks.environments import BenchmarkError
 from tests.benchmarks.growth.browser import Browser
 from tests.benchmarks.growth.lab import Lab, Site, medians_ms
-from tests.benchmarks.growth.table import Table
-from tests.benchmarks.scenario import AtLeast, AtMost
+from tests.benchmarks.growth.table import FLAT, Table
+from tests.benchmarks.scenario import AtLeast
 
 FEWEST = 1000
-FLAT = AtMost(1.5)
 QUICK_RUNS = 9
 NAMES = ("invoice", "email", "resize", "sync", "report")
 DECLARATIONS = "\n".join(

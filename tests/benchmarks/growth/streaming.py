@@ -4,8 +4,8 @@ import time
 
 from tests.benchmarks.environments import BenchmarkError
 from tests.benchmarks.growth.lab import Lab, Site
-from tests.benchmarks.growth.table import Table
-from tests.benchmarks.growth.watching import FLAT, peak_memory, run_watched
+from tests.benchmarks.growth.table import FLAT, Table
+from tests.benchmarks.growth.watching import peak_memory, run_watched
 from tests.support.process import BackgroundProcess
 
 LINE_SIZE = 100

@@ -1,7 +1,9 @@
 """A part's results: a row for each thing measured and a column for each size."""
 
 from tests.benchmarks import report
-from tests.benchmarks.scenario import Target
+from tests.benchmarks.scenario import AtMost, Target
+
+FLAT = AtMost(1.5)
 
 
 class Table:

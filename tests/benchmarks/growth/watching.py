@@ -7,9 +7,6 @@ from pathlib import Path
 
 from tests.benchmarks.environments import BenchmarkError
 from tests.benchmarks.growth.lab import Site
-from tests.benchmarks.scenario import AtMost
-
-FLAT = AtMost(1.5)
 
 
 def run_watched(site: Site, arguments: str) -> tuple[float, int]:

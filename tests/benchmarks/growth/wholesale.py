@@ -5,8 +5,8 @@ import time
 
 from tests.benchmarks.environments import BenchmarkError
 from tests.benchmarks.growth.lab import Lab, Site
-from tests.benchmarks.growth.table import Table
-from tests.benchmarks.growth.watching import FLAT, run_watched
+from tests.benchmarks.growth.table import FLAT, Table
+from tests.benchmarks.growth.watching import run_watched
 
 EVERY_JOB = "--tag common"
 
